@@ -1,0 +1,1 @@
+"""Networks, runtimes, the localization pipeline and the worker."""

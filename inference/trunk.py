@@ -1,0 +1,122 @@
+"""The DINOv2 vision transformer that photos and maps share.
+
+It is split where CIPER's parts join it: `embed` gives the tokens that the local streams add to,
+every block takes a gain for its keys and values, and `run` works on any range of blocks, so that
+a head can read a middle block or continue from cached tokens.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from inference.weights import PATCH_PX
+
+_HEAD_WIDTH = 64
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Pose-aware attention: K' = K + key ⊙ K and V' = V + value ⊙ V. Each is (batch, 1, width)."""
+
+    key: Tensor
+    value: Tensor
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm1 = nn.LayerNorm(width, eps=1e-6)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+        self.merge = nn.Linear(width, width)
+        self.scale1 = nn.Parameter(torch.ones(width))
+        self.norm2 = nn.LayerNorm(width, eps=1e-6)
+        self.fc1 = nn.Linear(width, 4 * width)
+        self.fc2 = nn.Linear(4 * width, width)
+        self.scale2 = nn.Parameter(torch.ones(width))
+
+    def forward(self, tokens: Tensor, gains: Gains | None = None) -> Tensor:
+        normed = self.norm1(tokens)
+        query, key, value = self.query(normed), self.key(normed), self.value(normed)
+        if gains is not None:
+            key, value = key + gains.key * key, value + gains.value * value
+        query, key, value = (
+            part.unflatten(2, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in (query, key, value)
+        )
+        attended = functional.scaled_dot_product_attention(query, key, value)
+        tokens = tokens + self.scale1 * self.merge(attended.transpose(1, 2).flatten(2))
+        return tokens + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+
+
+class Trunk(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, width: int = 384, depth: int = 12, trained_side: int = 37) -> None:
+        super().__init__()
+        self.trained_side = trained_side
+        self.patches = nn.Conv2d(3, width, PATCH_PX, stride=PATCH_PX)
+        self.cls = nn.Parameter(torch.zeros(1, 1, width))
+        self.positions = nn.Parameter(torch.zeros(1, 1 + trained_side**2, width))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(depth))
+        self.norm = nn.LayerNorm(width, eps=1e-6)
+        for name, values in (("mean", _IMAGENET_MEAN), ("std", _IMAGENET_STD)):
+            self.register_buffer(name, 255 * torch.tensor(values, device="cpu"), persistent=False)
+
+    def embed(self, rgb: Tensor) -> Tensor:
+        """(batch, rows, columns, 3) in 0..255, to (batch, 1 + patches, width) with CLS first."""
+        patches = self.patches(((rgb.float() - self.mean) / self.std).permute(0, 3, 1, 2))
+        side = self.trained_side
+        grid = self.positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        patches = patches + functional.interpolate(grid, patches.shape[2:], mode="bicubic")
+        cls = (self.cls + self.positions[:, :1]).expand(rgb.shape[0], -1, -1)
+        return torch.cat([cls, patches.flatten(2).transpose(1, 2)], dim=1)
+
+    def run(
+        self, tokens: Tensor, blocks: slice = slice(None), gains: list[Gains] | None = None
+    ) -> Tensor:
+        """`gains` has one entry for every block of the trunk."""
+        for index in range(len(self.blocks))[blocks]:
+            tokens = self.blocks[index](tokens, gains[index] if gains else None)
+        return tokens
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        tokens: Tensor = self.norm(self.run(self.embed(rgb)))
+        return tokens
+
+
+_PUBLISHED_NAMES = {
+    "embeddings.cls_token": "cls",
+    "embeddings.position_embeddings": "positions",
+    "embeddings.patch_embeddings.projection": "patches",
+    "encoder.layer": "blocks",
+    "attention.attention.": "",
+    "attention.output.dense": "merge",
+    "layer_scale1.lambda1": "scale1",
+    "layer_scale2.lambda1": "scale2",
+    "mlp.": "",
+    "layernorm": "norm",
+}
+
+
+def load_trunk(weights: Path) -> Trunk:
+    """Load a published DINOv2 checkpoint; its tensors give the size."""
+    state = {}
+    for name, tensor in load_file(weights).items():
+        for published, ours in _PUBLISHED_NAMES.items():
+            name = name.replace(published, ours)
+        state[name] = tensor.float()
+    state.pop("embeddings.mask_token", None)
+    _, positions, width = state["positions"].shape
+    depth = sum(name.endswith(".scale1") for name in state)
+    with torch.device("meta"):
+        trunk = Trunk(width, depth, round((positions - 1) ** 0.5))
+    trunk.load_state_dict(state, assign=True)
+    return trunk.eval()

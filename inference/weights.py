@@ -1,0 +1,62 @@
+"""Finds the model's weights: in a folder, in the cache, or on the model hub."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from localization.errors import ModelUnavailable
+from localization.folders import cache_dir, replacing
+
+PATCH_PX = 14
+DEFAULT_MODEL = "facebook/dinov2-small"
+_DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+_FILE = "model.safetensors"
+FOLDER_HINT = (
+    f"Put {_FILE} from huggingface.co/{DEFAULT_MODEL} in a folder, "
+    "and name the folder with --model or CROSSFIX_MODEL."
+)
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return DEFAULT_MODEL if self.sha256 == _DEFAULT_SHA256 else f"sha256:{self.sha256[:16]}"
+
+
+def find_weights(folder: str | os.PathLike[str] | None = None) -> Weights:
+    folder = folder or os.environ.get("CROSSFIX_MODEL")
+    if folder:
+        path = Path(folder).expanduser() / _FILE
+        if not path.is_file():
+            raise ModelUnavailable(f"There is no {_FILE} in {folder}.", FOLDER_HINT)
+        return Weights(path, _sha256(path))
+    path = cache_dir() / "models" / _DEFAULT_SHA256[:16] / _FILE
+    if not path.exists():
+        _download(path)
+    return Weights(path, _DEFAULT_SHA256)
+
+
+def _download(path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    with replacing(path) as scratch:
+        try:
+            shutil.move(hf_hub_download(DEFAULT_MODEL, _FILE, local_dir=scratch.parent), scratch)
+        except Exception as error:  # The hub's client raises its HTTP library's errors too.
+            raise ModelUnavailable(
+                f"{DEFAULT_MODEL} could not be downloaded ({type(error).__name__}).", FOLDER_HINT
+            ) from error
+        if _sha256(scratch) != _DEFAULT_SHA256:
+            raise ModelUnavailable(
+                f"The download of {DEFAULT_MODEL} has the wrong checksum.", FOLDER_HINT
+            )
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,1 @@
+"""Geometry, file readers, pose search and verification. NumPy only: no Django, no torch."""

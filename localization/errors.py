@@ -1,0 +1,46 @@
+"""Errors that a user can act on: each has a code, a message and a hint."""
+
+from typing import Any
+
+
+class CrossfixError(Exception):
+    code = 5000
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "hint": self.hint}
+
+
+class MapTooCoarse(CrossfixError):
+    code = 4001
+
+
+class NoFeatures(CrossfixError):
+    code = 4002
+
+
+class BadPhoto(CrossfixError):
+    code = 4003
+
+
+class BadMap(CrossfixError):
+    code = 4004
+
+
+class BadOption(CrossfixError):
+    code = 4005
+
+
+class InternalError(CrossfixError):
+    code = 5000
+
+
+class ModelUnavailable(CrossfixError):
+    code = 5002

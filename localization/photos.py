@@ -1,0 +1,157 @@
+"""Reads photos: the header at once, the pixels on demand and upright."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pi_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
+
+from localization.arrays import Pixels
+from localization.errors import BadPhoto
+from localization.images import resize
+from localization.options import CameraKind
+from localization.tags import SphereCrop, Tags, read_tags
+
+MAX_PIXELS = 250_000_000
+SUFFIXES = {".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"}
+_FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"]
+
+pi_heif.register_heif_opener()
+# Pillow refuses at twice its limit, and only warns below that.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    width: int
+    height: int
+    tags: Tags
+
+    def pixels(self, long_side_px: int) -> Pixels:
+        """Upright RGB as (rows, columns, 3), no larger than the file's own size."""
+        scale = min(1.0, long_side_px / max(self.width, self.height))
+        with _opened(self.path) as image:
+            # JPEG decodes at a half, a quarter or an eighth of its size for far less.
+            image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+            ImageOps.exif_transpose(image, in_place=True)
+            rgb = _to_rgb(image)
+        return resize(rgb, max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+
+    @cached_property
+    def sphere(self) -> SphereCrop | None:
+        """Set for panoramas: by their tags, or where a wide picture's two ends meet."""
+        if self.tags.sphere or self.width < 1.95 * self.height:
+            return self.tags.sphere
+        return self.full_circle if _ends_meet(self.pixels(512)) else None
+
+    @property
+    def full_circle(self) -> SphereCrop:
+        """The picture taken as 360° wide, with the horizon across its middle."""
+        height_rad = min(math.pi, math.tau * self.height / self.width)
+        return SphereCrop(math.tau, height_rad / 2, height_rad)
+
+    @property
+    def kind(self) -> CameraKind | None:
+        """None where it takes the network to tell a view from above from one on the ground."""
+        if self.sphere:
+            return "panorama"
+        return "drone" if self.tags.is_drone else None
+
+    def describe(self) -> dict[str, Any]:
+        tags = self.tags
+        return {
+            "width": self.width,
+            "height": self.height,
+            "lat": tags.lat,
+            "lon": tags.lon,
+            "heading_deg": tags.heading_deg,
+            "camera": self.kind or "perspective",
+            "camera_assumed": self.kind is None,
+            "position_error_m": tags.position_error_m,
+            "height_m": tags.height_m,
+            "tilt_deg": tags.tilt_deg,
+            "focal_px": None if self.sphere else tags.focal_px,
+        }
+
+
+def read_photo(path: str | os.PathLike[str]) -> Photo:
+    path = Path(path)
+    with _opened(path) as image:
+        width, height = image.size
+        # Pillow's TIFF reader reports the upright size already.
+        if image.format != "TIFF" and image.getexif().get(Base.Orientation) in (5, 6, 7, 8):
+            width, height = height, width
+        return Photo(path, width, height, read_tags(image, width, height))
+
+
+def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """Files as given, and the photos anywhere under each folder, by name."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if path.is_dir():
+            found += sorted(file for file in path.rglob("*") if _is_photo(file, path))
+        else:
+            found.append(path)
+    return list(dict.fromkeys(found))
+
+
+def _is_photo(file: Path, root: Path) -> bool:
+    hidden = any(part.startswith((".", "__MACOSX")) for part in file.relative_to(root).parts)
+    return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    if not path.is_file():
+        raise BadPhoto(f"There is no photo at {path}.", "Check the path.")
+    if path.stat().st_size == 0:
+        raise BadPhoto("The file is empty.", "Copy it from the camera again.")
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            yield image
+    except Image.DecompressionBombError as error:
+        raise BadPhoto(
+            f"The photo has over {MAX_PIXELS // 10**6} million pixels.", "Save a smaller copy."
+        ) from error
+    except UnidentifiedImageError as error:
+        raise BadPhoto(
+            "The file is not a kind of photo that can be read.",
+            "Use JPEG, PNG, TIFF, WebP or HEIC.",
+        ) from error
+    except PermissionError as error:
+        raise BadPhoto("The file may not be read.", "Check its permissions.") from error
+    except (OSError, EOFError, SyntaxError, ValueError, RuntimeError) as error:
+        raise BadPhoto(
+            f"The photo is damaged or cut short ({error}).", "Copy it from the camera again."
+        ) from error
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion would clip everything over 255 to white.
+        grey = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        low, high = grey.min(), grey.max()
+        image = Image.fromarray(((grey - low) * (255 / max(high - low, 1e-9))).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _ends_meet(rgb: Pixels) -> bool:
+    """Whether the first and last columns differ like neighbours, not like strangers."""
+    picture = rgb.astype(np.float32)
+
+    def gap(columns: int) -> float:
+        return float(np.abs(picture[:, columns:] - picture[:, :-columns]).mean())
+
+    width = picture.shape[1]
+    return width >= 16 and gap(width - 1) < (gap(1) + gap(width // 3)) / 2

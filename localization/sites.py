@@ -1,0 +1,77 @@
+"""Reads a site folder: map.*, photos/ and an optional site.json."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from localization.errors import BadOption
+from localization.options import LocateOptions
+from localization.photos import find_photos
+
+SITE_VERSION = 1
+_MAP_SUFFIXES = (".tif", ".tiff", ".jp2", ".mbtiles", ".png", ".jpg", ".jpeg", ".webp")
+_LAYOUT_HINT = "A site folder holds map.tif (or .png, .jpg, .jp2) and a photos folder."
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    map_path: Path
+    photo_paths: list[Path]
+    synthetic: bool
+    options: LocateOptions
+    metres_per_pixel: float | None
+    """For a map with no georeference."""
+
+
+def read_site(folder: str | os.PathLike[str]) -> Site:
+    folder = Path(folder)
+    if not (folder / "photos").is_dir():
+        raise BadOption(f"{folder} has no photos folder.", _LAYOUT_HINT)
+    files = {path.name.lower(): path for path in folder.iterdir()}
+    map_path = next((files[f"map{end}"] for end in _MAP_SUFFIXES if f"map{end}" in files), None)
+    if map_path is None:
+        raise BadOption(f"{folder} has no map image.", _LAYOUT_HINT)
+    settings = _read_settings(folder / "site.json")
+    return Site(
+        name=settings.get("name") or folder.resolve().name,
+        map_path=map_path,
+        photo_paths=find_photos([folder / "photos"]),
+        synthetic=settings.get("synthetic", False),
+        options=LocateOptions(camera_height_m=settings.get("camera_height_m")),
+        metres_per_pixel=settings.get("metres_per_pixel"),
+    )
+
+
+_FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
+    "version": ((int,), "a whole number"),
+    "name": ((str,), "text"),
+    "synthetic": ((bool,), "true or false"),
+    "camera_height_m": ((int, float), "a number"),
+    "metres_per_pixel": ((int, float), "a number"),
+}
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    hint = "Mend the file, or remove it."
+    try:
+        settings = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise BadOption(f"{path} is not valid JSON: {error}.", hint) from error
+    if not isinstance(settings, dict):
+        raise BadOption(f"{path} must hold one JSON object.", hint)
+    settings = {key: value for key, value in settings.items() if value is not None}
+    version = settings.get("version", SITE_VERSION)
+    if isinstance(version, int) and version > SITE_VERSION:
+        raise BadOption(f"{path} is of the newer version {version}.", "Upgrade Crossfix.")
+    for key, value in settings.items():
+        if key not in _FIELDS:
+            raise BadOption(f"{path} has the unknown key {key!r}.", f"Use {', '.join(_FIELDS)}.")
+        types, wanted = _FIELDS[key]
+        if type(value) not in types:
+            raise BadOption(f"In {path}, {key} must be {wanted}, not {value!r}.", hint)
+    return settings

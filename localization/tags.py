@@ -1,0 +1,185 @@
+"""What a photo's EXIF and XMP say about the camera. A broken field is an unknown field."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from PIL.ExifTags import GPS, IFD, Base
+from PIL.Image import Image
+
+_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+# Makers of nothing but aircraft. DJI also makes hand-held cameras, so its XMP decides.
+_DRONE_MAKES = ("autel", "parrot", "sensefly", "skydio", "wingtra", "yuneec")
+
+
+@dataclass(frozen=True)
+class SphereCrop:
+    """The part of the sphere that an equirectangular picture covers, in radians."""
+
+    width_rad: float
+    top_rad: float
+    """Elevation of the top edge above the horizon."""
+    height_rad: float
+
+
+@dataclass(frozen=True)
+class Tags:
+    lat: float | None = None
+    lon: float | None = None
+    position_error_m: float | None = None
+    heading_deg: float | None = None
+    """From true north, of the viewing direction."""
+    height_m: float | None = None
+    """Above the take-off point."""
+    tilt_deg: float | None = None
+    """0 looks straight down, 90 at the horizon."""
+    focal_px: float | None = None
+    is_drone: bool = False
+    sphere: SphereCrop | None = None
+
+
+def read_tags(image: Image, width: int, height: int) -> Tags:
+    """`width` and `height` are the upright picture's."""
+    exif = image.getexif()
+    details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
+    xmp = _xmp(image)
+    lat, lon = _position(gps)
+    tilt_deg, heading_deg = _gimbal(xmp)
+    sphere = _sphere(xmp, width, height)
+    if sphere is not None:
+        heading_deg = _panorama_heading(xmp)
+    if heading_deg is None:
+        heading_deg = _compass(gps, lat, lon, details.get(Base.DateTimeOriginal))
+    height_m = _within(xmp.get("RelativeAltitude"), 2, 10_000)
+    make, model = (str(exif.get(tag, "")).lower() for tag in (Base.Make, Base.Model))
+    return Tags(
+        lat=lat,
+        lon=lon,
+        position_error_m=_within(gps.get(GPS.GPSHPositioningError), 1e-3, 1e5),
+        heading_deg=None if heading_deg is None else heading_deg % 360,
+        height_m=height_m,
+        tilt_deg=tilt_deg,
+        focal_px=_focal_px(details, width, height),
+        is_drone=height_m is not None
+        or "FlightYawDegree" in xmp
+        or make.startswith(_DRONE_MAKES)
+        or (make.startswith("dji") and model.startswith("fc")),
+        sphere=sphere,
+    )
+
+
+def _within(value: Any, low: float, high: float) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, ZeroDivisionError):
+        return None
+    return number if low <= number <= high else None
+
+
+def _xmp(image: Image) -> dict[str, str]:
+    """Every XMP value by its bare name, whether written as an attribute or as an element."""
+
+    def leaves(name: str, node: Any) -> Iterator[tuple[str, str]]:
+        if isinstance(node, str):
+            yield name, node
+        elif isinstance(node, Mapping):
+            for key, child in node.items():
+                yield from leaves(key, child)
+        elif isinstance(node, list):
+            for child in node:
+                yield from leaves(name, child)
+
+    try:
+        return dict(leaves("", image.getxmp()))
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+
+
+def _position(gps: Mapping[int, Any]) -> tuple[float | None, float | None]:
+    lat = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS", 90)
+    lon = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW", 180)
+    # Receivers with no fix write zeros, or mark the position void.
+    if lat is None or lon is None or lat == lon == 0 or gps.get(GPS.GPSStatus) == "V":
+        return None, None
+    return lat, lon
+
+
+def _degrees(parts: Any, ref: Any, refs: str, limit: float) -> float | None:
+    letter = str(ref).strip("\0 ").upper()[:1] if isinstance(ref, str) else ""
+    values = [_within(part, 0, 3600) for part in (parts if isinstance(parts, tuple) else [parts])]
+    if not letter or letter not in refs or None in values:
+        return None
+    degrees = sum((value or 0) / 60**place for place, value in enumerate(values))
+    return _within(degrees if letter == refs[0] else -degrees, -limit, limit)
+
+
+def _gimbal(xmp: Mapping[str, str]) -> tuple[float | None, float | None]:
+    """Tilt and heading in degrees."""
+    roll, pitch, yaw = (
+        _within(xmp.get(f"Gimbal{axis}Degree"), -360, 360) for axis in ("Roll", "Pitch", "Yaw")
+    )
+    flight_yaw = _within(xmp.get("FlightYawDegree"), -360, 360)
+    # Some models write three zeros in place of the gimbal's angles.
+    if not (roll or pitch or yaw):
+        return None, flight_yaw or None
+    # Looking down, the same attitude is sometimes written with roll and yaw both turned by 180°.
+    if yaw is not None and abs(roll or 0) > 170:
+        yaw += 180
+    return (None if pitch is None else pitch + 90), (flight_yaw if yaw is None else yaw)
+
+
+def _compass(
+    gps: Mapping[int, Any], lat: float | None, lon: float | None, taken: Any
+) -> float | None:
+    direction_deg = _within(gps.get(GPS.GPSImgDirection), 0, 360)
+    if direction_deg is None or not str(gps.get(GPS.GPSImgDirectionRef)).startswith("M"):
+        return direction_deg
+    if lat is None or lon is None:
+        return None
+    from pygeomag import GeoMag
+
+    # The World Magnetic Model's releases span these years.
+    year = min(max(_within(str(taken)[:4], 1900, 2200) or 2025, 2010), 2029)
+    field = GeoMag(base_year=int(year)).calculate(glat=lat, glon=lon, alt=0, time=year + 0.5)
+    return direction_deg + float(field.d)
+
+
+def _focal_px(details: Mapping[int, Any], width: int, height: int) -> float | None:
+    equivalent_mm = _within(details.get(Base.FocalLengthIn35mmFilm), 5, 2000)
+    if equivalent_mm is None:
+        return None
+    long_px, short_px = max(width, height), min(width, height)
+    # A picture wider than 3:2 is a crop of a 4:3 sensor, whose diagonal the tag describes.
+    diagonal_px = long_px * 1.25 if long_px > 1.55 * short_px else math.hypot(width, height)
+    return equivalent_mm / _FULL_FRAME_DIAGONAL_MM * diagonal_px
+
+
+def _pano_px(xmp: Mapping[str, str], name: str) -> float | None:
+    return _within(xmp.get(f"{name}Pixels"), 0, 1e7)
+
+
+def _sphere(xmp: Mapping[str, str], width: int, height: int) -> SphereCrop | None:
+    if xmp.get("ProjectionType", "").strip().lower() != "equirectangular":
+        return None
+    # Shares of the full sphere, not pixels, stay right after the picture is resized.
+    full_width = _pano_px(xmp, "FullPanoWidth")
+    crop_width = _pano_px(xmp, "CroppedAreaImageWidth") or width
+    width_rad = math.tau * min(1.0, crop_width / full_width) if full_width else math.tau
+    height_rad = min(math.pi, width_rad * height / width)
+    full_height = _pano_px(xmp, "FullPanoHeight") or (full_width or 0) / 2
+    top = _pano_px(xmp, "CroppedAreaTop")
+    if not full_height or top is None or top >= full_height:
+        return SphereCrop(width_rad, height_rad / 2, height_rad)
+    return SphereCrop(width_rad, math.pi * (0.5 - top / full_height), height_rad)
+
+
+def _panorama_heading(xmp: Mapping[str, str]) -> float | None:
+    """GPano gives the heading of the full sphere's centre; ours is the crop's."""
+    heading_deg = _within(xmp.get("PoseHeadingDegrees"), -360, 360)
+    full, crop, left = (
+        _pano_px(xmp, name) for name in ("FullPanoWidth", "CroppedAreaImageWidth", "CroppedAreaLeft")
+    )
+    if heading_deg is None or not full or not crop or left is None:
+        return heading_deg
+    return heading_deg + 360 * ((left + crop / 2) / full - 0.5)
