@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
+ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/* static/css/*)
+
+.PHONY: install test demo bench lint format pins
+
+install: .venv/.installed static/dist/workspace.js
+
+# PyPI's torch for Linux brings gigabytes of CUDA, so the CPU build is tried first.
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null \
+	  || $(PIP) --no-deps --retries 1 --timeout 20 --index-url $(TORCH_CPU_INDEX) '$(TORCH)+cpu' \
+	  || echo "No CPU build of torch is on offer; taking the plain release."
+	$(PIP) --editable '.[cpu,dev]'
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+
+static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
+	npm run --silent build
+
+test: install
+	$(BIN)/python -m pytest
+
+demo: install
+	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))
+
+bench: install
+	$(BIN)/python -m benchmarks.locate $(SITE)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent lint
+
+format: install
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	npm run --silent format
+
+# Needs uv. Pins that still fit pyproject.toml stay as they are.
+pins:
+	uv pip compile pyproject.toml --extra cpu --extra dev --universal --python-version 3.10 \
+	  --no-annotate --custom-compile-command 'make pins' --quiet --output-file constraints.txt

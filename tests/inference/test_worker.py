@@ -1,0 +1,194 @@
+import hashlib
+import json
+import threading
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from inference import worker as worker_module
+from inference.worker import CLAIM_URL, MAPS_KEPT, Worker
+from localization.errors import ModelUnavailable
+from localization.options import LocateOptions
+
+RESULT = {"status": "uncertain", "candidates": []}
+
+
+class Server:
+    """Hands out the jobs that it is given, and notes every call."""
+
+    def __init__(self):
+        self.jobs, self.files, self.calls, self.faults = [], {}, [], {}
+        self.progress_seen = threading.Event()
+
+    def add_job(self, overhead=b"map", options=None):
+        self.jobs.append(
+            {
+                "id": len(self.jobs),
+                "attempt_token": "token",
+                "heartbeat_s": 0.01,
+                "options": options or {},
+                "photo": self._offer(b"photo"),
+                "map": self._offer(overhead) | {"metres_per_pixel": 0.5},
+                "report": {kind: f"/{kind}" for kind in ("heartbeat", "result", "release")},
+            }
+        )
+
+    def _offer(self, content):
+        url = f"/{content.decode()}"
+        self.files[url] = content
+        return {"url": url, "sha256": hashlib.sha256(content).hexdigest()}
+
+    def bodies(self, url):
+        return [body for called, body in self.calls if called == url]
+
+    def __call__(self, request):
+        url, body = request.url.path, json.loads(request.content or "null")
+        self.calls.append((url, body))
+        if self.faults.get(url):
+            fault = self.faults[url].pop(0)
+            if isinstance(fault, Exception):
+                raise fault
+            return httpx.Response(fault)
+        if url == CLAIM_URL:
+            return httpx.Response(200, json=self.jobs.pop(0)) if self.jobs else httpx.Response(204)
+        if request.headers["Crossfix-Attempt"] != "token":
+            return httpx.Response(409)
+        if url == "/heartbeat" and body["progress"] == {"label": "Index", "done": 1, "total": 9}:
+            self.progress_seen.set()
+        return httpx.Response(200, content=self.files.get(url, b""))
+
+
+class Engine:
+    def __init__(self):
+        self.events = []
+        self.on_open = self.on_locate = lambda: None
+
+    def open(self, map_path, metres_per_pixel, progress):
+        self.progress = progress
+        self.on_open()
+        self.events.append(("open", map_path.read_bytes(), metres_per_pixel))
+        return self
+
+    def locate(self, photo_path, options):
+        self.on_locate()
+        self.events.append(("locate", photo_path.read_bytes(), options))
+        return SimpleNamespace(to_json=lambda: RESULT)
+
+    def close(self):
+        self.events.append(("close",))
+
+
+@pytest.fixture
+def server():
+    return Server()
+
+
+@pytest.fixture
+def engine():
+    return Engine()
+
+
+@pytest.fixture
+def worker(server, engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSFIX_CACHE", str(tmp_path))
+    monkeypatch.setattr(worker_module, "IDLE_PAUSE_S", 0)
+    with httpx.Client(base_url="http://127.0.0.1", transport=httpx.MockTransport(server)) as client:
+        yield Worker(client, engine.open)
+
+
+def drain(worker):
+    while worker.work_once():
+        pass
+
+
+def raising(error):
+    def act():
+        raise error
+
+    return act
+
+
+def test_a_job_reaches_the_engine_and_its_result_the_server(worker, server, engine):
+    server.add_job(options={"camera_height_m": 2.6, "area_px": [0, 0, 9, 9]})
+    drain(worker)
+    options = LocateOptions(camera_height_m=2.6, area_px=(0, 0, 9, 9))
+    assert engine.events == [("open", b"map", 0.5), ("locate", b"photo", options)]
+    assert server.bodies("/result") == [RESULT]
+
+
+def test_a_map_stays_open_between_jobs_and_is_fetched_once(worker, server, engine):
+    for overhead in (b"map", b"map", b"other", b"map"):
+        server.add_job(overhead)
+    drain(worker)
+    steps = [event[0] for event in engine.events if event[0] != "locate"]
+    assert steps == ["open", "close", "open", "close", "open"]
+    assert len(server.bodies("/map")) == 1
+
+
+def test_only_a_few_maps_are_kept_and_privately(worker, server, tmp_path):
+    for number in range(MAPS_KEPT + 2):
+        server.add_job(b"map%d" % number)
+    drain(worker)
+    assert len(list((tmp_path / "worker").iterdir())) == MAPS_KEPT
+    assert (tmp_path / "worker").stat().st_mode & 0o077 == 0
+
+
+def test_heartbeats_go_on_through_a_fault_while_the_map_is_indexed(worker, server, engine):
+    def index():
+        engine.progress("Index", 1, 9)
+        assert server.progress_seen.wait(60)
+
+    engine.on_open = index
+    server.faults["/heartbeat"] = [httpx.ConnectError("down"), 500]
+    server.add_job()
+    drain(worker)
+    assert server.bodies("/result") == [RESULT]
+
+
+def test_an_error_with_a_hint_is_the_jobs_result(worker, server, engine):
+    error = ModelUnavailable("No model.", "Fetch it.")
+    engine.on_open = raising(error)
+    server.add_job()
+    drain(worker)
+    assert [(r["status"], r["error"]) for r in server.bodies("/result")] == [
+        ("failed", error.to_json())
+    ]
+
+
+def test_any_other_error_gives_the_job_back(worker, server, engine):
+    engine.on_locate = raising(MemoryError("9 GiB"))
+    server.add_job()
+    drain(worker)
+    assert server.bodies("/result") == []
+    assert server.bodies("/release") == [{"reason": "the worker met MemoryError (9 GiB)"}]
+
+
+def test_a_damaged_download_is_neither_used_nor_kept(worker, server, engine, tmp_path):
+    server.add_job()
+    server.files["/map"] = b"ma"
+    drain(worker)
+    assert engine.events == []
+    assert "checksum" in server.bodies("/release")[0]["reason"]
+    assert list((tmp_path / "worker").iterdir()) == []
+
+
+def test_a_lost_job_is_dropped_and_the_next_is_done(worker, server):
+    server.add_job()
+    server.add_job()
+    server.faults["/photo"] = [409]
+    drain(worker)
+    assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT])
+
+
+def test_a_result_is_sent_again_after_a_broken_connection(worker, server):
+    server.add_job()
+    server.faults["/result"] = [httpx.ConnectError("down")]
+    drain(worker)
+    assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT, RESULT])
+
+
+def test_the_worker_outlasts_a_server_fault_but_not_its_token(worker, server):
+    server.faults[CLAIM_URL] = [httpx.ConnectError("down"), 503, 401]
+    worker.run()
+    assert len(server.bodies(CLAIM_URL)) == 3

@@ -1,0 +1,107 @@
+"""Runs Crossfix's commands and its server as a user would, on a data folder of their own."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+REAL = (sys.executable, "-m", "crossfix")
+PASSWORD = "gravel-heron-42"
+# Only so that a hang ends; no test is about how long something takes.
+PATIENCE_S = 300
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return value
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Installation:
+    def __init__(self, folder, command=REAL, cwd=ROOT):
+        self.data = folder / "data"
+        self.server = None
+        self._log = folder / "server.log"
+        self._command = command
+        env = os.environ | {"CROSSFIX_DATA": str(self.data)}
+        if command[-1].endswith("staged"):
+            env["CROSSFIX_CACHE"] = str(folder / "cache")
+        env.pop("DJANGO_SETTINGS_MODULE", None)
+        self._where = {"env": env, "cwd": cwd, "umask": 0o022}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.server:
+            self.stop()
+            print(self.output)
+
+    def run(self, *args, stdin="", status=0):
+        command = [*self._command, *map(str, args)]
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, text=True, timeout=PATIENCE_S, **self._where
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def add_user(self, name="ana"):
+        self.run("user", "create", name, "--password-stdin", stdin=PASSWORD + "\n")
+
+    def start(self, command="serve"):
+        with self._log.open("w") as log:
+            self.server = subprocess.Popen(
+                [*self._command, command, "--port", "0"], stdout=log, stderr=log, **self._where
+            )
+        self.printed(r"(Ctrl\+C)")
+        self.url = self.printed(r"(http://127\.0\.0\.1:\d+)")
+
+    def stop(self):
+        self.server.terminate()
+        return self.server.wait(PATIENCE_S)
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def printed(self, pattern):
+        def search():
+            assert self.server.poll() is None, self.output
+            return re.search(pattern, self.output)
+
+        return until(search)[1]
+
+    def worker(self):
+        (process,) = until(psutil.Process(self.server.pid).children)
+        return process
+
+    def sign_in(self, username="ana", password=PASSWORD):
+        client = httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False)
+        token = client.get("/sign-in").cookies["crossfix_csrf"]
+        form = {"username": username, "password": password, "csrfmiddlewaretoken": token}
+        assert client.post("/sign-in", data=form).status_code == 302
+        client.headers["X-CSRFToken"] = client.cookies["crossfix_csrf"]
+        return client
+
+
+def finished_photos(client, project_id=1):
+    def finished():
+        photos = client.get(f"/api/v1/projects/{project_id}/photos").json()["photos"]
+        return all(photo["result"] for photo in photos) and photos
+
+    return {photo["name"]: photo for photo in until(finished)}

@@ -1,0 +1,76 @@
+"""The real server and worker around a staged engine, for tests that must choose the outcome.
+
+A photo's width picks its fate. Jobs are held for as long as CROSSFIX_DATA/hold exists.
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from PIL import Image
+
+LOCATED, UNCERTAIN, FAILED, FATAL = 64, 65, 66, 67
+COMMAND = (sys.executable, "-m", "tests.webapp.staged")
+
+
+def candidate(x, y, theta=1.0, footprint=None):
+    return {
+        "retrieval_score": 0.9,
+        "pose_3dof": {"x": x, "y": y, "theta": theta},
+        "confidence_retrieval": 0.8,
+        "confidence_pose": 0.7,
+        "height_m": 2.5,
+        "field_of_view_deg": 70.0,
+        "footprint": footprint,
+    }
+
+
+def result(status="located"):
+    if status == "failed":
+        error = {"code": 4002, "message": "The photo is blank.", "hint": "Take another."}
+        return {"photo": "/tmp/photo", "status": status, "candidates": [], "error": error}
+    square = [[60, 260], [140, 260], [140, 340], [60, 340]]
+    candidates = [candidate(450, 100), candidate(100, 300, 4, square), candidate(400, 300, 2)]
+    return {"photo": "/tmp/photo", "status": status, "notes": [], "candidates": candidates}
+
+
+class StagedLocator:
+    def __init__(self, map_path, metres_per_pixel, progress):
+        self.progress = progress
+
+    def locate(self, photo_path, options):
+        while (Path(os.environ["CROSSFIX_DATA"]) / "hold").exists():
+            self.progress("Holding", 1, 4)
+            time.sleep(0.05)
+        with Image.open(photo_path) as image:
+            if image.width == FATAL:
+                os.kill(os.getpid(), signal.SIGKILL)
+            status = {UNCERTAIN: "uncertain", FAILED: "failed"}.get(image.width, "located")
+        return SimpleNamespace(to_json=lambda: result(status))
+
+    def close(self):
+        pass
+
+
+def main():
+    if "CROSSFIX_WORKER_TOKEN" in os.environ:
+        from inference import worker
+
+        return worker.main(StagedLocator)
+    import click
+
+    from crossfix.web import COMMANDS
+    from webapp.state import start_django
+
+    start_django()
+    from webapp.jobs import supervisor
+
+    supervisor.WORKER_COMMAND = COMMAND
+    click.Group(commands=COMMANDS)()
+
+
+if __name__ == "__main__":
+    main()

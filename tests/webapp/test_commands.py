@@ -1,0 +1,72 @@
+import json
+import subprocess
+import sys
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from crossfix.web import COMMANDS
+from tests.webapp import files
+from tests.webapp.processes import PASSWORD, ROOT
+from webapp.accounts.models import User
+from webapp.projects.models import Project
+
+
+@pytest.fixture
+def run(transactional_db, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSFIX_DATA", str(tmp_path))
+    group = click.Group(commands=COMMANDS)
+    return lambda *args, stdin=None: CliRunner().invoke(
+        group, list(map(str, args)), input=stdin, catch_exceptions=False
+    )
+
+
+def test_the_commands_load_without_django():
+    code = "import sys, crossfix.web; print('django' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b"False"
+
+
+def test_an_import_accounts_for_every_photo(run, tmp_path):
+    photos = {
+        "east/a.jpg": files.photo(1),
+        "west/a.jpg": files.photo(2),
+        "west/copy.jpg": files.photo(1),
+        "cut.jpg": files.photo(3)[:900],
+    }
+    site = files.site(tmp_path / "Pit", photos)
+    (site / "site.json").write_text(json.dumps({"synthetic": True, "camera_height_m": 2.6}))
+    done = run("import", site)
+    assert done.exit_code == 1
+    assert "2 added, 1 duplicate, 1 failed" in done.stdout
+    assert done.stderr.startswith("cut.jpg: ")
+    project = Project.objects.get()
+    assert (project.name, project.synthetic) == ("Pit", True)
+    assert project.options["camera_height_m"] == 2.6
+    queued = project.photos.filter(status="queued").values_list("name", flat=True)
+    assert sorted(queued) == ["east/a.jpg", "west/a.jpg"]
+
+
+def test_an_import_with_a_bad_map_leaves_no_project(run, tmp_path, stored_files):
+    site = files.site(tmp_path / "site", {"a.jpg": files.photo()})
+    (site / "map.tif").write_bytes(files.picture(files.quartered()))
+    assert "scale is unknown" in run("import", site).stderr
+    assert not Project.objects.exists()
+    assert stored_files() == []
+    assert run("import", site, "--metres-per-pixel", 0.5).exit_code == 0
+
+
+def test_an_import_does_not_guess_among_several_accounts(run, tmp_path):
+    for name in ("ana", "ben"):
+        run("user", "create", name, stdin=f"{PASSWORD}\n{PASSWORD}\n")
+    site = files.site(tmp_path / "site", {})
+    assert "--user" in run("import", site).stderr
+    run("import", site, "--user", "ben")
+    assert Project.objects.get().memberships.get().user.username == "ben"
+
+
+def test_a_lost_password_is_replaced_from_the_command_line(run):
+    run("user", "create", "ana", "--password-stdin", stdin=PASSWORD)
+    assert "too short" in run("user", "password", "ana", "--password-stdin", stdin="x").stderr
+    run("user", "password", "ana", "--password-stdin", stdin="another-long-one\r\n")
+    assert User.objects.get().check_password("another-long-one")

@@ -1,0 +1,136 @@
+import io
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from pyproj import CRS
+
+from tests.webapp import files, staged
+from tests.webapp.calls import error_code, streamed
+from webapp import limits
+
+PLAIN = files.picture(files.quartered())
+WORLD = b"0.5\n0\n0\n-0.5\n500000.25\n5499999.75\n"
+PRJ = CRS.from_epsg(32632).to_wkt("WKT1_ESRI").encode()
+AUXILIARY = b"<PAMDataset><SRS>%b</SRS><GeoTransform>%b</GeoTransform></PAMDataset>" % (
+    PRJ,
+    b"500000, 0.5, 0, 5500000, 0, -0.5",
+)
+
+
+def get_tile(client, overhead, level, column, row):
+    return client.get(overhead["tile_url"].format(level=level, column=column, row=row))
+
+
+def test_a_geotiff_keeps_its_grid_pixels_and_georeference(operator, stored_files):
+    overhead = operator.add_map().json()
+    assert overhead["affine"] == list(files.NORTH_UP[:6])
+    assert overhead["crs_wkt"].startswith("PROJCRS[")
+    assert overhead["metres_per_pixel"] == pytest.approx([0.5002, 0.5002], abs=1e-4)
+    with rasterio.open(io.BytesIO(streamed(operator.get(overhead["file_url"])))) as copy:
+        assert copy.transform == files.NORTH_UP
+        assert (copy.read().transpose(1, 2, 0) == files.quartered()).all()
+    assert stored_files() == ["map.tif"]
+
+
+@pytest.mark.parametrize(
+    "sidecars",
+    [
+        {"site.pgw": WORLD, "site.prj": PRJ},
+        {"SITE.WLD": b"\xef\xbb\xbf" + WORLD.replace(b"\n", b"\r\n"), "other.wkt": PRJ},
+        {"site.pgw": WORLD.replace(b".", b",").decode().encode("utf-16"), "site.prj": PRJ},
+        {"site.png.aux.xml": AUXILIARY},
+    ],
+    ids=["plain", "windows", "decimal commas", "aux.xml"],
+)
+def test_sidecars_place_a_plain_image(operator, sidecars):
+    overhead = operator.add_map(PLAIN, "site.png", sidecars=sidecars).json()
+    assert overhead["affine"] == list(files.NORTH_UP[:6])
+    assert CRS(overhead["crs_wkt"]).to_epsg() == 32632
+
+
+@pytest.mark.parametrize("sidecars", [{}, {"site.pgw": WORLD}], ids=["alone", "no crs"])
+def test_a_map_of_unknown_scale_takes_one_without_a_new_upload(operator, worker, sidecars):
+    url = operator.send_map(PLAIN, "site.png")
+    assert error_code(operator.finish_map(url, sidecars)) == 4106
+    for impossible in ("0", "-1", "nan"):
+        assert operator.finish_map(url, sidecars, impossible).status_code == 400
+    overhead = operator.finish_map(url, sidecars, "0.25").json()
+    assert (overhead["metres_per_pixel"], overhead["crs_wkt"]) == ([0.25, 0.25], None)
+    operator.add_photo()
+    assert worker.claim()["map"]["metres_per_pixel"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.pgw", b"1 2 3"),
+        ("a.pgw", b"0 0 0 0 1 1"),
+        ("a.pgw", b"nan 0 0 -1 1 1"),
+        ("a.prj", b"Mercator, I think"),
+        ("a.png.aux.xml", b"<open"),
+        ("a.txt", b"notes"),
+    ],
+)
+def test_a_bad_sidecar_is_refused_by_name(operator, name, content):
+    error = operator.add_map(PLAIN, sidecars={name: content}).json()["error"]
+    assert error["code"] == 4004
+    assert name in error["message"]
+
+
+def test_a_pointer_to_another_file_is_no_map(operator, tmp_path):
+    (tmp_path / "private.tif").write_bytes(files.geotiff())
+    source = f"<SimpleSource><SourceFilename>{tmp_path}/private.tif</SourceFilename></SimpleSource>"
+    band = f'<VRTRasterBand dataType="Byte" band="1">{source}</VRTRasterBand>'
+    pointer = f'<VRTDataset rasterXSize="600" rasterYSize="400">{band}</VRTDataset>'
+    assert error_code(operator.add_map(pointer.encode(), metres_per_pixel=1)) == 4004
+
+
+def test_a_map_cut_short_is_refused_under_its_own_name(operator):
+    error = operator.add_map(files.geotiff()[:200_000], "ortho.tif").json()["error"]
+    assert error["message"].startswith("ortho.tif is damaged")
+    assert operator.get(operator.api).json()["map"] is None
+
+
+def test_chunks_may_repeat_but_not_skip_or_overrun(operator):
+    content = files.geotiff()
+    url = operator.begin_map(len(content)).json()["url"]
+    assert operator.put_chunk(url, 1000, content[1000:]).status_code == 409
+    for _ in range(2):
+        assert operator.put_chunk(url, 0, content[:1000]).json()["received"] == 1000
+    assert operator.finish_map(url).status_code == 409
+    assert operator.put_chunk(url, 1000, content).status_code == 400
+    operator.put_chunk(url, 1000, content[1000:])
+    assert operator.finish_map(url).status_code == 201
+
+
+def test_a_map_past_the_limit_is_refused_before_it_is_sent(operator):
+    assert operator.begin_map(limits.MAP_BYTES + 1).status_code == 413
+
+
+def test_a_second_map_does_not_replace_the_first(operator):
+    first = operator.add_map().json()
+    assert operator.begin_map(100).status_code == 409
+    assert operator.get(f"{operator.api}/map").json() == first
+
+
+def test_removing_the_map_keeps_the_photos_and_drops_their_poses(admin, worker, stored_files):
+    admin.add_map()
+    admin.add_photo()
+    worker.report(worker.claim(), "result", staged.result())
+    admin.post(f"{admin.pages}/map/remove")
+    assert [(photo["status"], photo["result"]) for photo in admin.photos()] == [("waiting", None)]
+    assert "map.tif" not in stored_files()
+
+
+def test_tiles_follow_the_grid_and_are_clear_beyond_its_edge(operator):
+    overhead = operator.add_map().json()
+    assert overhead["levels"] == 3
+    whole = np.asarray(Image.open(io.BytesIO(get_tile(operator, overhead, 2, 0, 0).content)))
+    assert [tuple(whole[y, x, :3]) for y in (25, 75) for x in (37, 112)] == files.QUARTERS
+    assert whole[:100, :150, 3].all()
+    assert np.count_nonzero(whole[..., 3]) == 100 * 150
+    assert "private" in get_tile(operator, overhead, 0, 1, 0)["Cache-Control"]
+    for outside in [(0, 3, 0), (0, 0, 2), (3, 0, 0), (10**30, 0, 0)]:
+        assert get_tile(operator, overhead, *outside).status_code == 404

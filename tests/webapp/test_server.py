@@ -1,0 +1,104 @@
+"""`crossfix serve` as real processes, some of which get killed."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.webapp import files, staged
+from tests.webapp.processes import Installation, finished_photos, has_ended, until
+from webapp import limits
+
+API = "/api/v1/projects/1"
+
+
+@pytest.fixture
+def crossfix(tmp_path):
+    with Installation(tmp_path, staged.COMMAND) as installation:
+        installation.add_user()
+        photos = {"a.jpg": files.photo(1), "b.jpg": files.photo(2)}
+        installation.run("import", files.site(tmp_path / "site", photos))
+        yield installation
+
+
+def start_and_hold(crossfix):
+    """Returns the worker, once its heartbeats show it in the middle of a job."""
+    (crossfix.data / "hold").touch()
+    crossfix.start()
+    client = crossfix.sign_in()
+    until(lambda: "Holding" in client.get(API).text)
+    return crossfix.worker()
+
+
+def outcomes(crossfix):
+    photos = finished_photos(crossfix.sign_in())
+    return {name: (photo["status"], photo["attempts"]) for name, photo in photos.items()}
+
+
+def test_killing_the_worker_in_mid_job_loses_nothing(crossfix):
+    start_and_hold(crossfix).kill()
+    (crossfix.data / "hold").unlink()
+    assert outcomes(crossfix) == {"a.jpg": ("located", 2), "b.jpg": ("located", 1)}
+
+
+@pytest.mark.parametrize(("ending", "attempts"), [("kill", 2), ("terminate", 1)])
+def test_the_worker_ends_with_the_server_and_the_next_start_goes_on(crossfix, ending, attempts):
+    worker = start_and_hold(crossfix)
+    getattr(crossfix.server, ending)()
+    crossfix.server.wait()
+    until(lambda: has_ended(worker))
+    (crossfix.data / "hold").unlink()
+    crossfix.start()
+    assert outcomes(crossfix) == {"a.jpg": ("located", attempts), "b.jpg": ("located", 1)}
+
+
+def test_a_photo_that_always_kills_the_worker_fails_alone_after_three_attempts(crossfix):
+    crossfix.start()
+    client = crossfix.sign_in()
+    for name, width in [("fatal.jpg", staged.FATAL), ("next.jpg", staged.LOCATED)]:
+        client.post(f"{API}/photos", files={"file": (name, files.photo(3, width))})
+    photos = finished_photos(client)
+    assert (photos["fatal.jpg"]["status"], photos["fatal.jpg"]["attempts"]) == ("failed", 3)
+    assert "memory" in photos["fatal.jpg"]["result"]["error"]["message"]
+    assert photos["next.jpg"]["status"] == "located"
+
+
+def test_uploads_at_once_meet_no_lock_and_make_no_twins(crossfix):
+    crossfix.start()
+    client = crossfix.sign_in()
+
+    def upload(number):
+        file = (f"{number // 2}.jpg", files.photo(100 + number // 2))
+        return client.post(f"{API}/photos", files={"file": file}).status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(upload, range(40))) == [200] * 20 + [201] * 20
+    assert len(finished_photos(client)) == 22
+    assert len(list(crossfix.data.rglob("original"))) == 22
+
+
+def test_the_data_is_private_even_in_a_folder_that_others_can_enter(tmp_path):
+    with Installation(tmp_path, staged.COMMAND) as crossfix:
+        crossfix.data.mkdir(mode=0o755)
+        crossfix.add_user()
+        crossfix.start()
+        crossfix.sign_in()
+        modes = {path.name: path.stat().st_mode & 0o077 for path in crossfix.data.iterdir()}
+    assert {"secret_key", "crossfix.sqlite3", "crossfix.sqlite3-wal", "projects"} <= set(modes)
+    assert set(modes.values()) == {0}
+
+
+def test_a_running_server_refuses_a_twin_its_port_and_oversized_requests(crossfix, tmp_path):
+    crossfix.start()
+    port = urlsplit(crossfix.url).port
+    assert "already serving" in crossfix.run("serve", "--port", 0, status=1).stderr
+    other = Installation(tmp_path / "other", staged.COMMAND)
+    assert "Choose another --port" in other.run("serve", "--port", port, status=1).stderr
+    secrets = {(each.data / "secret_key").read_text() for each in (crossfix, other)}
+    assert len(secrets) == 2
+    # The body is never sent, so the answer cannot have waited for it.
+    head = f"POST {API}/photos HTTP/1.1\r\nHost: localhost\r\n"
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+        connection.sendall(f"{head}Content-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n".encode())
+        assert connection.recv(12) == b"HTTP/1.1 413"

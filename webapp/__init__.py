@@ -1,0 +1,1 @@
+"""The Django site: pages, REST API and the job table."""

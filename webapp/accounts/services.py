@@ -1,0 +1,80 @@
+"""Making accounts. There is no default one."""
+
+import secrets
+
+from django.contrib.auth.forms import SetPasswordForm
+from django.db import transaction
+from django.forms import BaseForm
+from django.utils.crypto import salted_hmac
+
+from webapp.accounts.forms import AccountForm
+from webapp.accounts.models import User
+from webapp.errors import BadRequest, Conflict, NotFound
+from webapp.projects.services import adopt_unowned_projects
+
+DEMO_USERNAME = "demo"
+
+
+def setup_token() -> str | None:
+    """The secret in the link that makes the first account; None once there is one."""
+    if User.objects.filter(is_demo=False).exists():
+        return None
+    return salted_hmac("first account", "", algorithm="sha256").hexdigest()[:32]
+
+
+@transaction.atomic
+def save_account(form: AccountForm) -> User:
+    user: User = form.save()
+    adopt_unowned_projects(user)
+    return user
+
+
+def create_user(username: str, password: str) -> User:
+    form = AccountForm({"username": username, "password1": password, "password2": password})
+    _check(form)
+    return save_account(form)
+
+
+def find_user(username: str) -> User:
+    user = User.objects.filter(username__iexact=username).first()
+    if user is None:
+        raise NotFound(
+            f"There is no account named {username}.",
+            "Make one on the server with `crossfix user create NAME`.",
+        )
+    return user
+
+
+def set_password(user: User, password: str) -> None:
+    form = SetPasswordForm(user, {"new_password1": password, "new_password2": password})
+    _check(form)
+    form.save()
+
+
+def only_user() -> User | None:
+    """Who owns an import that names nobody. None leaves it to the first account."""
+    users = list(User.objects.filter(is_demo=False)[:2])
+    if len(users) > 1:
+        raise BadRequest("There are several accounts.", "Name the project's owner with --user.")
+    return users[0] if users else None
+
+
+def renew_demo_account() -> tuple[User, str]:
+    user, _ = User.objects.get_or_create(
+        username__iexact=DEMO_USERNAME, defaults={"username": DEMO_USERNAME, "is_demo": True}
+    )
+    if not user.is_demo:
+        raise Conflict(
+            f"Somebody already has the account name {DEMO_USERNAME}.",
+            "Run the demo with CROSSFIX_DATA set to a new folder.",
+        )
+    password = secrets.token_hex(8)
+    user.set_password(password)
+    user.save()
+    return user, password
+
+
+def _check(form: BaseForm) -> None:
+    if not form.is_valid():
+        problems = dict.fromkeys(str(text) for texts in form.errors.values() for text in texts)
+        raise BadRequest(" ".join(problems), "Nothing was changed. Try again.")

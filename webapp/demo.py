@@ -1,0 +1,24 @@
+"""The demo's project: a synthetic site, queued like any other."""
+
+import tempfile
+from pathlib import Path
+
+from localization.synthetic import write_site
+
+from webapp.accounts.models import User
+from webapp.jobs import queue
+from webapp.photos.models import Status
+from webapp.projects.importing import import_site
+from webapp.projects.models import Project
+
+
+def demo_project(owner: User) -> Project:
+    project = Project.objects.filter(memberships__user=owner, synthetic=True).first()
+    if project is not None:
+        # The last run may have had no network to fetch the model with.
+        queue.enqueue(project, project.photos.filter(status=Status.FAILED))
+        return project
+    with tempfile.TemporaryDirectory(prefix="crossfix-demo-") as scratch:
+        folder = Path(scratch) / "Demo site"
+        write_site(folder)
+        return import_site(folder, owner).project

@@ -1,0 +1,1 @@
+"""The job table, its results and the workers that serve it."""

@@ -1,0 +1,77 @@
+from django.db import models
+
+from webapp.maps.models import Map
+from webapp.photos.models import Photo
+
+
+class Worker(models.Model):
+    """One process that runs one job at a time. Deleting the row revokes its token."""
+
+    name = models.CharField(max_length=80, unique=True)
+    token_sha256 = models.CharField(max_length=64, unique=True)
+    last_seen_at = models.DateTimeField(null=True)
+
+    # DRF asks this of whoever a request belongs to.
+    is_authenticated = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+class Job(models.Model):
+    kind = models.CharField(max_length=24, default="locate")
+    photo = models.ForeignKey(Photo, models.CASCADE, related_name="jobs")
+    map = models.ForeignKey(Map, models.CASCADE, related_name="jobs")
+    options = models.JSONField()
+    # A rerun adds a job and leaves the earlier results in place.
+    is_latest = models.BooleanField(default=True)
+    state = models.CharField(max_length=16, choices=State.choices, default=State.QUEUED)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    attempt_token = models.CharField(max_length=64, blank=True)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
+    lease_expires_at = models.DateTimeField(null=True)
+    progress = models.JSONField(null=True)
+    # What the worker reported, less the candidates.
+    result = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "id"], name="job_queue")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["photo"], condition=models.Q(is_latest=True), name="one_latest_job"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"job {self.pk}"
+
+
+class Candidate(models.Model):
+    """A camera pose in the map's pixels; docs/coordinates.md defines the frame."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="candidates")
+    rank = models.PositiveSmallIntegerField()
+    x_px = models.FloatField()
+    y_px = models.FloatField()
+    theta_rad = models.FloatField()
+    retrieval_score = models.FloatField()
+    confidence_retrieval = models.FloatField()
+    confidence_pose = models.FloatField()
+    # Every other field that the engine reported.
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["rank"]
+        constraints = [models.UniqueConstraint(fields=["job", "rank"], name="rank_once")]
+
+    def __str__(self) -> str:
+        return f"candidate {self.rank} of {self.job}"

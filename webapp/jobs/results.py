@@ -1,0 +1,87 @@
+"""A result's JSON form, checked on the way in and rebuilt on the way out."""
+
+import math
+from typing import Any
+
+from rest_framework import serializers
+
+from webapp.jobs.models import Candidate, Job
+from webapp.photos.models import Status
+
+_SCORES = ("retrieval_score", "confidence_retrieval", "confidence_pose")
+
+
+class _Finite(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        value = super().to_internal_value(data)
+        if not math.isfinite(value):
+            self.fail("invalid")
+        return value
+
+
+class _Pose(serializers.Serializer):
+    x = _Finite()
+    y = _Finite()
+    theta = _Finite(min_value=0, max_value=math.tau)
+
+
+class _Open(serializers.Serializer):
+    """Keeps undeclared fields, which a newer engine may report."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        checked = super().to_internal_value(data)
+        return {**data, **checked}
+
+
+class _Candidate(_Open):
+    pose_3dof = _Pose()
+    retrieval_score = _Finite(min_value=0, max_value=1)
+    confidence_retrieval = _Finite(min_value=0, max_value=1)
+    confidence_pose = _Finite(min_value=0, max_value=1)
+
+
+class _Error(_Open):
+    code = serializers.IntegerField()
+    message = serializers.CharField()
+    hint = serializers.CharField(allow_blank=True)
+
+
+class ReportedResult(_Open):
+    status = serializers.ChoiceField([Status.LOCATED, Status.UNCERTAIN, Status.FAILED])
+    candidates = serializers.ListField(child=_Candidate(), max_length=1000, default=list)
+    notes = serializers.ListField(child=serializers.CharField(), default=list)
+    error = _Error(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["status"] == Status.FAILED and "error" not in attrs:
+            raise serializers.ValidationError("A failed result needs an error.")
+        if attrs["status"] == Status.LOCATED and not attrs["candidates"]:
+            raise serializers.ValidationError("A located result needs a candidate.")
+        return attrs
+
+
+def store(job: Job, result: dict[str, Any]) -> None:
+    """Sets `job.result`, which the caller saves, and makes the candidate rows."""
+    # "photo" is a path on the worker's disk.
+    job.result = {key: value for key, value in result.items() if key not in ("candidates", "photo")}
+    ranked = enumerate(result.get("candidates", ()), start=1)
+    Candidate.objects.bulk_create(_row(job, rank, dict(reported)) for rank, reported in ranked)
+
+
+def result_json(job: Job, photo_name: str) -> dict[str, Any] | None:
+    if job.result is None:
+        return None
+    candidates = [_candidate_json(candidate) for candidate in job.candidates.all()]
+    return {"photo": photo_name, **job.result, "candidates": candidates}
+
+
+def _row(job: Job, rank: int, fields: dict[str, Any]) -> Candidate:
+    pose = fields.pop("pose_3dof")
+    scores = {name: fields.pop(name) for name in _SCORES}
+    place = {"x_px": pose["x"], "y_px": pose["y"], "theta_rad": pose["theta"]}
+    return Candidate(job=job, rank=rank, details=fields, **place, **scores)
+
+
+def _candidate_json(row: Candidate) -> dict[str, Any]:
+    pose = {"x": row.x_px, "y": row.y_px, "theta": row.theta_rad}
+    return {"pose_3dof": pose, **{name: getattr(row, name) for name in _SCORES}, **row.details}

@@ -1,0 +1,1 @@
+"""A project's overhead map: upload, import and tiles."""

@@ -1,0 +1,32 @@
+"""Cuts tiles in the raster's own grid. Level 0 is full size, and each level halves it."""
+
+import math
+
+import numpy as np
+import rasterio
+from django.http import Http404
+
+from localization.maps import OverheadMap
+from webapp.maps.models import Map
+from webapp.pictures import Picture, encode
+
+TILE_PX = 256
+
+
+def level_count(overhead: Map) -> int:
+    return 1 + max(0, math.ceil(math.log2(max(overhead.width, overhead.height) / TILE_PX)))
+
+
+def cut_tile(overhead: Map, level: int, column: int, row: int) -> Picture:
+    if level >= level_count(overhead):
+        raise Http404
+    side_px = TILE_PX << level
+    x, y = column * side_px, row * side_px
+    if x >= overhead.width or y >= overhead.height:
+        raise Http404
+    # Not open_map, which would check the georeference again for every tile.
+    with OverheadMap(overhead.path, rasterio.open(overhead.path), overhead.frame) as raster:
+        patch = raster.read_window(x, y, x + side_px, y + side_px, TILE_PX, TILE_PX)
+    if patch.valid.all():
+        return encode(patch.rgb)
+    return encode(np.dstack([patch.rgb, patch.valid * np.uint8(255)]))

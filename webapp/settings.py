@@ -1,0 +1,112 @@
+"""Settings. docs/web.md lists the environment variables that change them."""
+
+import secrets
+from pathlib import Path
+
+from webapp import state
+from webapp.origins import public_origins, url_host
+
+# A wheel holds templates/ and static/ inside this package; a checkout holds them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_PAGES = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+_ORIGINS = public_origins()
+
+DEBUG = False
+# A throwaway serves tools that load these settings without a data folder, such as mypy.
+SECRET_KEY = state.read_secret() or secrets.token_urlsafe(48)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS += [url_host(origin.hostname or "") for origin in _ORIGINS]
+CSRF_TRUSTED_ORIGINS = [origin.geturl() for origin in _ORIGINS]
+SESSION_COOKIE_SECURE = bool(_ORIGINS) and all(origin.scheme == "https" for origin in _ORIGINS)
+CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE
+# Cookies ignore ports, so Django's default names would clash with other apps on localhost.
+SESSION_COOKIE_NAME = "crossfix_session"
+CSRF_COOKIE_NAME = "crossfix_csrf"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "webapp.accounts",
+    "webapp.projects",
+    "webapp.maps",
+    "webapp.photos",
+    "webapp.jobs",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "webapp.middleware.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_PAGES / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATIC_ROOT = _PAGES / "static" / "dist"
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": state.data_dir() / state.DATABASE_NAME,
+        "OPTIONS": {
+            # A deferred transaction that reads and then writes fails at once when it meets
+            # another writer. An immediate one waits its turn.
+            "transaction_mode": "IMMEDIATE",
+            "init_command": "PRAGMA journal_mode=WAL",
+            "timeout": 30,
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+MEDIA_ROOT = state.data_dir() / state.PROJECTS_NAME
+# The readers take paths, so small uploads go to disk too.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "projects"
+LOGOUT_REDIRECT_URL = "sign-in"
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["webapp.accounts.authentication.SignedIn"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "webapp.error_replies.handle_exception",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(message)s", "datefmt": "%H:%M:%S"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "loggers": {
+        "django": {"handlers": ["stderr"], "level": "ERROR"},
+        "uvicorn": {"handlers": ["stderr"], "level": "WARNING"},
+        "webapp": {"handlers": ["stderr"], "level": "INFO"},
+    },
+}

@@ -1,0 +1,65 @@
+"""Keeps the files under the data folder in step with their rows, and sends them out."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.db import transaction
+from django.http import Http404, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from webapp.limits import MIB
+
+# Only for URLs that hold their content's hash.
+CACHE_PRIVATELY = {"Cache-Control": "private, max-age=86400, immutable"}
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[None]:
+    """Make a folder that is gone again if the block fails."""
+    folder.mkdir(parents=True)
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def flush(path: Path) -> None:
+    """Put a file on the disk, so that a power cut cannot leave a row without it."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(MIB):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def remove_after_commit(folder: Path) -> None:
+    transaction.on_commit(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def send_file(path: Path, content_type: str, save_as: str | None = None) -> StreamingHttpResponse:
+    """Under ASGI, FileResponse would hold the whole file in memory."""
+    try:
+        size = path.stat().st_size
+    except FileNotFoundError:
+        raise Http404 from None
+    headers = {"Content-Length": str(size), "Cache-Control": "private, no-cache"}
+    if save_as is not None:
+        headers["Content-Disposition"] = content_disposition_header(True, save_as) or "attachment"
+    return StreamingHttpResponse(_blocks(path), content_type=content_type, headers=headers)
+
+
+async def _blocks(path: Path) -> AsyncIterator[bytes]:
+    with path.open("rb") as file:
+        while block := await asyncio.to_thread(file.read, MIB):
+            yield block
