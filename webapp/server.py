@@ -77,7 +77,9 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        number = error.errno or 0
+        # Negative numbers come from the name look-up.
+        reason = os.strerror(number) if number > 0 else "no such address"
         raise BadOption(
             f"Cannot listen on {url_host(host)}:{port}: {reason}.",
             "Choose another --port or --host.",

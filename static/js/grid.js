@@ -72,8 +72,9 @@ export class Grid {
 
 /** Null unless proj4js agrees with the server, since a wrong position is worse than none. */
 function checkedProjection({ crs_wkt, affine: [a, b, c, d, e, f], control_points }) {
+  const [centre, ...others] = control_points;
   let converter;
-  const project = (x, y) => {
+  const unshifted = (x, y) => {
     try {
       converter ??= proj4(crs_wkt, "EPSG:4326");
       const place = converter.forward([a * x + b * y + c, d * x + e * y + f]);
@@ -82,11 +83,18 @@ function checkedProjection({ crs_wkt, affine: [a, b, c, d, e, f], control_points
       return null;
     }
   };
+  const origin = others.length && unshifted(centre.x, centre.y);
+  if (!origin) return null;
+  // proj4js lacks many datum shifts. Over a site they are constant, so one point gives them.
+  const project = (x, y) => {
+    const place = unshifted(x, y);
+    return place && [place[0] + centre.lon - origin[0], place[1] + centre.lat - origin[1]];
+  };
   const agrees = ({ x, y, lon, lat }) => {
     const place = project(x, y);
     return place && Math.hypot(...eastSouthM([lon, lat], place)) <= TOLERANCE_M;
   };
-  return control_points.length && control_points.every(agrees) ? project : null;
+  return others.every(agrees) ? project : null;
 }
 
 /** A short step in metres, by the WGS 84 ellipsoid's two radii of curvature. */

@@ -40,7 +40,7 @@ export class SiteMap {
       layers: [imagery(grid.map, projection), this.#overview, this.#candidates],
       controls: [
         new Zoom(),
-        new ZoomToExtent({ extent, label: "⛶", tipLabel: "Show the whole map" }),
+        new ZoomToExtent({ extent, label: "Fit", tipLabel: "Show the whole map" }),
         new ScaleLine(),
       ],
       interactions: defaultInteractions({ onFocusOnly: false }),
@@ -95,10 +95,21 @@ export class SiteMap {
       const id = photoAt(pixel);
       if (id) onSelect(id);
     });
-    this.#map.on("pointermove", ({ coordinate, pixel, dragging }) => {
+    let pointer = null;
+    const showPlace = () => {
+      const place = pointer && this.#map.getCoordinateFromPixel(pointer);
+      showText(byId("readout"), place && this.#grid.describePlace(...pixelFromView(place)));
+    };
+    this.#map.on("moveend", showPlace);
+    this.#map.on("pointermove", ({ pixel, dragging }) => {
+      pointer = pixel;
       if (dragging) return;
       byId("map").classList.toggle("over-mark", Boolean(photoAt(pixel)));
-      showText(byId("readout"), this.#grid.describePlace(...pixelFromView(coordinate)));
+      showPlace();
+    });
+    this.#map.getViewport().addEventListener("pointerleave", () => {
+      pointer = null;
+      showPlace();
     });
   }
 }
