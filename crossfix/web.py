@@ -57,7 +57,8 @@ def serve(host: str, port: int) -> None:
                 )
             if token := setup_token():
                 click.echo(f"Make the first account at {url}{reverse('setup', args=[token])}")
-            click.echo(f"Serving at {url}/ (Ctrl+C stops it)")
+            through = f", listening on {server.url}" if origins else ""
+            click.echo(f"Serving at {url}/{through} (Ctrl+C stops it)")
             server.run()
 
 

@@ -2,12 +2,14 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from signal import SIGINT, SIGKILL, SIGTERM
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 
 from tests.webapp import files, staged
-from tests.webapp.processes import Installation, finished_photos, has_ended, until
+from tests.webapp.processes import PASSWORD, Installation, finished_photos, has_ended, until
 from webapp import limits
 
 API = "/api/v1/projects/1"
@@ -37,16 +39,20 @@ def outcomes(crossfix):
 
 
 def test_killing_the_worker_in_mid_job_loses_nothing(crossfix):
-    start_and_hold(crossfix).kill()
+    worker = start_and_hold(crossfix)
+    (working_copy,) = crossfix.data.glob("scratch/*/photo")
+    worker.kill()
     (crossfix.data / "hold").unlink()
     assert outcomes(crossfix) == {"a.jpg": ("located", 2), "b.jpg": ("located", 1)}
+    assert not working_copy.exists()
 
 
-@pytest.mark.parametrize(("ending", "attempts"), [("kill", 2), ("terminate", 1)])
+@pytest.mark.parametrize(("ending", "attempts"), [(SIGKILL, 2), (SIGTERM, 1), (SIGINT, 1)])
 def test_the_worker_ends_with_the_server_and_the_next_start_goes_on(crossfix, ending, attempts):
     worker = start_and_hold(crossfix)
-    getattr(crossfix.server, ending)()
-    crossfix.server.wait()
+    crossfix.server.send_signal(ending)
+    assert crossfix.server.wait() == (-SIGKILL if ending == SIGKILL else 0)
+    assert "Traceback" not in crossfix.output
     until(lambda: has_ended(worker))
     (crossfix.data / "hold").unlink()
     crossfix.start()
@@ -102,3 +108,18 @@ def test_a_running_server_refuses_a_twin_its_port_and_oversized_requests(crossfi
     with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
         connection.sendall(f"{head}Content-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_a_public_address_is_served_with_secure_cookies(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSFIX_URL", "https://crossfix.example")
+    with Installation(tmp_path, staged.COMMAND) as crossfix:
+        crossfix.add_user()
+        crossfix.start()
+        # As a proxy on this machine passes requests on.
+        headers = {"Host": "crossfix.example", "Origin": "https://crossfix.example"}
+        with httpx.Client(base_url=crossfix.url, headers=headers, trust_env=False) as proxy:
+            token = proxy.get("/sign-in").cookies["crossfix_csrf"]
+            form = {"username": "ana", "password": PASSWORD, "csrfmiddlewaretoken": token}
+            reply = proxy.post("/sign-in", data=form, headers={"Cookie": f"crossfix_csrf={token}"})
+    assert reply.headers["Location"] == "/"
+    assert [cookie.secure for cookie in reply.cookies.jar] == [True, True]

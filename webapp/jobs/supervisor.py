@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from django.db import DatabaseError, connection
 
+from webapp import state
 from webapp.jobs import queue, workers
 
 log = logging.getLogger(__name__)
@@ -57,17 +59,21 @@ class Supervisor:
         """Run a worker until it or the server stops. Returns whether it ever reached the server."""
         worker, token = workers.issue_token(LOCAL_WORKER)
         queue.release_all(worker, "the server stopped while the job was running")
+        # A killed worker cannot remove its copy of a photo.
+        scratch = state.data_dir() / "scratch"
+        scratch.mkdir(mode=0o700, exist_ok=True)
         # The worker ends when this pipe closes, which the kernel does even if we are killed.
         # Its own session keeps Ctrl+C from reaching it before we know that we are stopping.
         with subprocess.Popen(
             self._command,
             stdin=subprocess.PIPE,
-            env=os.environ | {"CROSSFIX_WORKER_TOKEN": token},
+            env=os.environ | {"CROSSFIX_WORKER_TOKEN": token, "TMPDIR": str(scratch)},
             start_new_session=True,
         ) as process:
             while process.poll() is None and not self._stopping.is_set():
                 time.sleep(0.1)
             process.kill()
+        shutil.rmtree(scratch, ignore_errors=True)
         stopping = self._stopping.is_set()
         reason = describe_exit(process.returncode)
         worker.refresh_from_db()
