@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 
 from inference.trunk import Trunk
-from inference.weights import PATCH_PX
+from localization.encoding import TOKEN_PX
 from localization.folders import replacing
 
 
 def export_onnx(trunk: Trunk, path: Path) -> None:
-    example = torch.zeros(2, 3 * PATCH_PX, 4 * PATCH_PX, 3, dtype=torch.uint8)
+    example = torch.zeros(2, 3 * TOKEN_PX, 4 * TOKEN_PX, 3, dtype=torch.uint8)
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     # Standard output belongs to the results.

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from inference.weights import PATCH_PX
+from localization.encoding import TOKEN_PX
 
 _HEAD_WIDTH = 64
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -62,7 +62,7 @@ class Trunk(nn.Module):
     def __init__(self, width: int = 384, depth: int = 12, trained_side: int = 37) -> None:
         super().__init__()
         self.trained_side = trained_side
-        self.patches = nn.Conv2d(3, width, PATCH_PX, stride=PATCH_PX)
+        self.patches = nn.Conv2d(3, width, TOKEN_PX, stride=TOKEN_PX)
         self.cls = nn.Parameter(torch.zeros(1, 1, width))
         self.positions = nn.Parameter(torch.zeros(1, 1 + trained_side**2, width))
         self.blocks = nn.ModuleList(Block(width) for _ in range(depth))

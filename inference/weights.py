@@ -9,7 +9,6 @@ from pathlib import Path
 from localization.errors import ModelUnavailable
 from localization.folders import cache_dir, replacing
 
-PATCH_PX = 14
 DEFAULT_MODEL = "facebook/dinov2-small"
 _DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 _FILE = "model.safetensors"

@@ -1,0 +1,66 @@
+"""Fits a camera to ground points, held in place by what its tags say."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import leastsq
+
+from localization.arrays import Floats
+from localization.cameras import Camera, Pinhole
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A camera's make-up, and one standard deviation of doubt about each part."""
+
+    camera: Camera
+    height_share: float
+    tilt_rad: float
+    bank_rad: float
+    focal_share: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    camera: Camera
+    error_m: float
+    """One standard deviation of the position, along its worst axis."""
+
+
+def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, noise_m: float) -> Fit:
+    """`noise_m` is one standard deviation of a point, as if the points were independent."""
+    believed = belief.camera
+    doubts = (belief.height_share, belief.tilt_rad, belief.bank_rad, belief.focal_share)
+
+    def camera_of(values: Floats) -> Camera:
+        right, down, heading, height, tilt, bank, focal = values.clip(-8, 8).tolist()
+        lens = believed.lens
+        return Camera(
+            replace(lens, focal=lens.focal * math.exp(focal)) if isinstance(lens, Pinhole) else lens,
+            height_m=believed.height_m * math.exp(height),
+            tilt_rad=believed.tilt_rad + tilt,
+            x_m=start.x_m + right * start.height_m,
+            y_m=start.y_m + down * start.height_m,
+            heading_rad=(start.heading_rad + heading) % math.tau,
+            bank_rad=bank,
+        )
+
+    def residuals(values: Floats) -> Floats:
+        misses_m = camera_of(values).ground_of(uv) - ground_m
+        return np.concatenate([misses_m.ravel() / noise_m, values[3:] / doubts])
+
+    first = np.zeros(7)
+    first[3:6] = (
+        math.log(start.height_m / believed.height_m),
+        start.tilt_rad - believed.tilt_rad,
+        start.bank_rad,
+    )
+    if isinstance(start.lens, Pinhole) and isinstance(believed.lens, Pinhole):
+        first[6] = math.log(start.lens.focal / believed.lens.focal)
+    # The solver's step is a share of each value, so none may sit near zero.
+    values, covariance, *_ = leastsq(
+        lambda shifted: residuals(shifted - 10), first + 10, full_output=True, ftol=1e-4, maxfev=200
+    )
+    spread = math.inf if covariance is None else np.linalg.eigvalsh(covariance[:2, :2])[-1]
+    return Fit(camera_of(values - 10), math.sqrt(abs(spread)) * start.height_m)

@@ -1,0 +1,105 @@
+"""Matches small blocks of a top view to the map by the direction of their edges."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from localization.arrays import Floats, Mask
+from localization.frames import turn
+from localization.images import Patch
+
+_MIN_VALID_SHARE = 0.85
+# Roofs and trees lean differently in the two pictures, by about this much.
+_SLACK_PX = 2
+_STEP = 0.035
+_WARPS = np.array(
+    [(1 + scale * _STEP) * turn(angle * _STEP).T for scale in range(-4, 4) for angle in range(-3, 4)]
+)
+
+
+def edges(patch: Patch) -> Floats:
+    """(rows, columns, 2): edge direction as a doubled angle, which ignores the brighter side."""
+    grey = cv2.cvtColor(patch.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    blurred = cv2.GaussianBlur(grey, (0, 0), 0.7)
+    inner = cv2.erode(patch.valid.view(np.uint8), np.ones((7, 7), np.uint8)).astype(np.float32)
+    x, y = (cv2.Sobel(blurred, cv2.CV_32F, *order) * inner for order in ((1, 0), (0, 1)))
+    strength = cv2.magnitude(x, y)
+    scale = 1 / ((strength + 1e-3) * (cv2.blur(strength, (13, 13)) + 8))
+    doubled = cv2.merge([(x * x - y * y) * scale, 2 * x * y * scale])
+    return (doubled - cv2.blur(doubled, (9, 9))) * inner[..., None]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    centres_px: Floats
+    """(blocks, 2) in the top view"""
+    scores: Floats
+    """(blocks, shifts in y, shifts in x), in standard deviations, with no shift in the middle"""
+
+    @cached_property
+    def radius(self) -> int:
+        return self.scores.shape[1] // 2
+
+    def align(self) -> tuple[float, np.ndarray]:
+        """How well all blocks agree on one shift, turn and scale, and each block's shift then.
+
+        Each block adds its whole score surface, not just its best match, so many faint matches
+        add up. The sum is in standard deviations of chance.
+        """
+        slack = np.ones((2 * _SLACK_PX + 1,) * 2, np.uint8)
+        votes = np.array([cv2.dilate(scores, slack) for scores in self.scores]).clip(0) ** 2
+        votes -= votes.mean(axis=(1, 2), keepdims=True)
+        votes /= votes.std() * math.sqrt(len(votes)) + 1e-9
+        arms = self.centres_px - self.centres_px.mean(axis=0)
+        offsets = np.rint(arms @ _WARPS - arms).astype(np.intp)
+        reach, pad = self.radius * 2 // 3, int(np.abs(offsets).max())
+        padded = np.pad(votes, ((0, 0), (pad, pad), (pad, pad)))
+        shifted = sliding_window_view(padded, (2 * reach + 1,) * 2, (1, 2))
+        blocks, starts = np.arange(len(votes)), offsets + pad + self.radius - reach
+        sums = np.array([shifted[blocks, at[:, 1], at[:, 0]].sum(axis=0) for at in starts])
+        warp, y, x = np.unravel_index(sums.argmax(), sums.shape)
+        return float(sums.max()), offsets[warp] + (x - reach, y - reach)
+
+    def best_near(self, shifts_px: np.ndarray, within_px: int) -> tuple[Floats, Mask]:
+        """Each block's best shift near the given one, below the pixel, and whether it is a peak."""
+        side, pad = 2 * within_px + 1, int(np.abs(shifts_px).max()) + within_px
+        padded = np.pad(self.scores, ((0, 0), (pad, pad), (pad, pad)))
+        blocks, start = np.arange(len(padded)), shifts_px + self.radius + pad - within_px
+        near = sliding_window_view(padded, (side, side), (1, 2))[blocks, start[:, 1], start[:, 0]]
+        y, x = np.divmod(near.reshape(len(near), -1).argmax(axis=1), side)
+        inside = (np.minimum(x, y) > 0) & (np.maximum(x, y) < side - 1)
+        x, y = x.clip(1, side - 2), y.clip(1, side - 2)
+        best = near[blocks, y, x]
+        fine_x = x + _vertex(near[blocks, y, x - 1], best, near[blocks, y, x + 1])
+        fine_y = y + _vertex(near[blocks, y - 1, x], best, near[blocks, y + 1, x])
+        return shifts_px + np.column_stack([fine_x, fine_y]) - within_px, inside & (best > 2)
+
+
+def _vertex(before: Floats, at: Floats, after: Floats) -> Floats:
+    return 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-9)
+
+
+def match_blocks(view: Patch, overhead: Patch, block_px: int, stride_px: int) -> Blocks:
+    """`overhead` is the same ground as `view`, grown on each side by the distance to search."""
+    rows, columns = view.valid.shape
+    radius = (overhead.valid.shape[0] - rows) // 2
+    shared = view.valid & overhead.valid[radius : radius + rows, radius : radius + columns]
+    shares = cv2.blur(shared.astype(np.float32), (block_px, block_px), anchor=(0, 0))
+    view_edges, map_edges = edges(view), edges(overhead)
+    starts = [
+        (x, y)
+        for y in range((rows - block_px) % stride_px // 2, rows - block_px + 1, stride_px)
+        for x in range((columns - block_px) % stride_px // 2, columns - block_px + 1, stride_px)
+        if shares[y, x] >= _MIN_VALID_SHARE
+    ]
+    side = block_px + 2 * radius
+    scores = np.empty((len(starts), 2 * radius + 1, 2 * radius + 1), np.float32)
+    for index, (x, y) in enumerate(starts):
+        window, block = map_edges[y : y + side, x : x + side], view_edges[y:, x:][:block_px, :block_px]
+        scores[index] = cv2.matchTemplate(window, block, cv2.TM_CCORR)
+    scores /= scores.std(axis=(1, 2), keepdims=True) + 1e-3
+    return Blocks(np.reshape(starts, (-1, 2)) + block_px / 2, scores)

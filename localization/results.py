@@ -1,0 +1,83 @@
+"""What comes back for a photo. Poses are in the map's own pixels: see docs/coordinates.md."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from localization.deciding import Ranked
+from localization.errors import CrossfixError
+from localization.frames import MapFrame, PixelPose, transform
+from localization.options import CameraKind
+
+Status = Literal["located", "uncertain", "failed"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    pose: PixelPose
+    retrieval_score: float
+    confidence_retrieval: float
+    """That this is the place."""
+    confidence_pose: float
+    """That it is, and the pose is within tolerance."""
+    height_m: float
+    tilt_deg: float
+    field_of_view_deg: float
+    footprint: list[list[float]] | None
+    """The ground that a photo from the air shows, as [x, y] in map pixels."""
+
+    @classmethod
+    def of(cls, ranked: Ranked, frame: MapFrame, from_air: bool) -> "Candidate":
+        camera = ranked.guess.camera
+        outline_px = transform(frame.pixel_from_ground, camera.footprint(steps=5))
+        return cls(
+            pose=frame.pixel_pose(camera.xy_m, camera.heading_rad),
+            retrieval_score=ranked.guess.score,
+            confidence_retrieval=ranked.confidence_place,
+            confidence_pose=ranked.confidence_pose,
+            height_m=camera.height_m,
+            tilt_deg=math.degrees(camera.tilt_rad),
+            field_of_view_deg=math.degrees(camera.lens.field_of_view_rad),
+            footprint=outline_px.round(1).tolist() if from_air else None,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        pose = self.pose
+        # Rounding down keeps theta under 2π, and a confidence under the threshold that it missed.
+        return {
+            "retrieval_score": round(self.retrieval_score, 4),
+            "pose_3dof": {"x": round(pose.x, 2), "y": round(pose.y, 2), "theta": _floor(pose.theta, 5)},
+            "confidence_retrieval": _floor(self.confidence_retrieval, 4),
+            "confidence_pose": _floor(self.confidence_pose, 4),
+            "height_m": round(self.height_m, 2),
+            "tilt_deg": round(self.tilt_deg, 1),
+            "field_of_view_deg": round(self.field_of_view_deg, 1),
+            "footprint": self.footprint,
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    photo: Path
+    status: Status
+    model: str
+    camera: CameraKind | None = None
+    candidates: tuple[Candidate, ...] = ()
+    notes: tuple[str, ...] = ()
+    error: CrossfixError | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "photo": str(self.photo),
+            "status": self.status,
+            "camera": self.camera,
+            "model": self.model,
+            "candidates": [candidate.to_json() for candidate in self.candidates],
+            "notes": list(self.notes),
+            **({"error": self.error.to_json()} if self.error else {}),
+        }
+
+
+def _floor(value: float, places: int) -> float:
+    return math.floor(value * 10**places) / 10**places

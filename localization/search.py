@@ -1,0 +1,92 @@
+"""Scores a lifted photo against the map's features at every position and heading."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from localization.arrays import Floats
+from localization.encoding import Tokens
+from localization.frames import turn
+
+_VOTE_SIMILARITY = 0.25
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """A photo's features on the ground, around a pivot, with the camera's heading up."""
+
+    points_m: Floats
+    """(points, 2)"""
+    features: Floats
+    """(points, axes)"""
+
+    def margin(self, cell_m: float) -> int:
+        """How many cells of the map a search needs around the pivot."""
+        return math.ceil(np.linalg.norm(self.points_m, axis=1).max() / cell_m)
+
+    def offsets(self, cell_m: float, headings: int) -> np.ndarray:
+        """(headings, points, 2) whole cells."""
+        turns = np.array([turn(math.tau * step / headings).T for step in range(headings)])
+        return np.rint(self.points_m @ turns / cell_m).astype(np.intp)
+
+
+def correlate(view: Lifted, window: Tokens, cell_m: float, headings: int) -> Floats:
+    """Summed similarity as (headings, rows, columns), for the window less its margin.
+
+    Every pair counts, which views from the ground need: their evidence is faint and spread out.
+    """
+    margin = view.margin(cell_m)
+    rows, columns = window.valid.shape
+    cells = (window.features * window.valid[..., None]).reshape(rows * columns, -1)
+    similarity = (view.features @ cells.T).reshape(-1, rows, columns)
+    shifted = sliding_window_view(similarity, (rows - 2 * margin, columns - 2 * margin), (1, 2))
+    points = np.arange(len(view.points_m))
+    starts = view.offsets(cell_m, headings) + margin
+    return np.array([shifted[points, start[:, 1], start[:, 0]].sum(axis=0) for start in starts])
+
+
+def vote(view: Lifted, window: Tokens, cell_m: float, headings: int) -> Floats:
+    """Like `correlate`, but only alike pairs count, and the result is a mean in 0..1.
+
+    From above a few pairs are very alike. Skipping the rest is faster, and what has changed on
+    the ground or lies off the map counts neither for a place nor against it.
+    """
+    margin = view.margin(cell_m)
+    rows, columns = window.valid.shape
+    y, x = np.nonzero(window.valid)
+    similarity = (view.features @ window.features[window.valid].T).ravel()
+    pairs = np.flatnonzero(similarity > _VOTE_SIMILARITY)
+    weights = (similarity[pairs] - _VOTE_SIMILARITY).astype(float) / (1 - _VOTE_SIMILARITY)
+    points, cells = np.divmod(pairs, max(1, len(y)))
+    # Votes may fall up to one margin outside the window.
+    shape = (rows + 2 * margin, columns + 2 * margin)
+    flat_cells = ((y + margin) * shape[1] + x + margin)[cells]
+    volume = np.empty((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
+    for heading, offsets in enumerate(view.offsets(cell_m, headings) @ (1, shape[1])):
+        votes = np.bincount(flat_cells - offsets[points], weights, math.prod(shape))
+        volume[heading] = votes.reshape(shape)[2 * margin : rows, 2 * margin : columns]
+    return volume / len(view.points_m)
+
+
+def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[int, int, int]]:
+    """The best positive (heading, row, column), each clearing its neighbourhood for the next."""
+    left, found = volume.copy(), []
+    while len(found) < count and left.max() > 0:
+        heading, row, column = map(int, np.unravel_index(left.argmax(), left.shape))
+        found.append((heading, row, column))
+        left[around(left.shape, found[-1], cells, headings)] = 0
+    return found
+
+
+def around(
+    shape: tuple[int, ...], peak: tuple[int, int, int], cells: int, headings: int
+) -> tuple[np.ndarray, slice, slice]:
+    """The index of a peak's neighbourhood in a volume."""
+    heading, row, column = peak
+    return (
+        np.arange(heading - headings, heading + headings + 1) % shape[0],
+        slice(max(0, row - cells), row + cells + 1),
+        slice(max(0, column - cells), column + cells + 1),
+    )
