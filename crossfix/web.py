@@ -1,13 +1,13 @@
 """The web app's commands. They import Django only when run, so the others start fast."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
 
-from localization.errors import CrossfixError
+from crossfix.photos import scale_option
+from crossfix.terminal import Bars
 
 _port = click.option(
     "--port",
@@ -21,17 +21,12 @@ _password_stdin = click.option(
 )
 
 
-@contextmanager
-def _site() -> Iterator[None]:
+def _start() -> None:
     """Start Django on an up-to-date database."""
     from webapp import state
 
-    try:
-        state.start_django()
-        state.migrate()
-        yield
-    except CrossfixError as error:
-        raise click.ClickException(str(error)) from error
+    state.start_django()
+    state.migrate()
 
 
 @click.command()
@@ -39,73 +34,63 @@ def _site() -> Iterator[None]:
 @_port
 def serve(host: str, port: int) -> None:
     """Run the web app and its worker."""
-    with _site():
-        from django.urls import reverse
+    _start()
+    from django.urls import reverse
 
-        from webapp.accounts.services import setup_token
-        from webapp.origins import public_origins
-        from webapp.server import open_server
-        from webapp.state import data_dir
+    from webapp.accounts.services import setup_token
+    from webapp.origins import public_origins
+    from webapp.server import open_server
+    from webapp.state import data_dir
 
-        with open_server(host, port) as server:
-            origins = public_origins()
-            url = origins[0].geturl() if origins else server.url
-            click.echo(f"Crossfix keeps its data in {data_dir()}")
-            if server.on_every_address and not origins:
-                click.echo(
-                    "Other machines are refused until CROSSFIX_URL names this one's address."
-                )
-            if token := setup_token():
-                click.echo(f"Make the first account at {url}{reverse('setup', args=[token])}")
-            through = f", listening on {server.url}" if origins else ""
-            click.echo(f"Serving at {url}/{through} (Ctrl+C stops it)")
-            server.run()
+    with open_server(host, port) as server:
+        origins = public_origins()
+        url = origins[0].geturl() if origins else server.url
+        click.echo(f"Crossfix keeps its data in {data_dir()}")
+        if server.on_every_address and not origins:
+            click.echo("Other machines are refused until CROSSFIX_URL names this one's address.")
+        if token := setup_token():
+            click.echo(f"Make the first account at {url}{reverse('setup', args=[token])}")
+        through = f", listening on {server.url}" if origins else ""
+        click.echo(f"Serving at {url}/{through} (Ctrl+C stops it)")
+        server.run()
 
 
 @click.command()
 @_port
 def demo(port: int) -> None:
     """Serve a small synthetic site and locate its photos."""
-    with _site():
-        from django.urls import reverse
+    _start()
+    from django.urls import reverse
 
-        from webapp.accounts.services import renew_demo_account
-        from webapp.demo import demo_project
-        from webapp.server import open_server
+    from webapp.accounts.services import renew_demo_account
+    from webapp.demo import demo_project
+    from webapp.server import open_server
 
-        with open_server("127.0.0.1", port) as server:
-            account, password = renew_demo_account()
-            click.echo("Preparing a synthetic site.")
-            page = reverse("project", args=[demo_project(account).pk])
-            click.echo(f"\n  Open      {server.url}{page}")
-            click.echo(f"  Username  {account.username}\n  Password  {password}\n")
-            click.echo("Results appear as the worker locates each photo. Ctrl+C stops the demo.")
-            server.run()
+    with open_server("127.0.0.1", port) as server:
+        account, password = renew_demo_account()
+        click.echo("Preparing a synthetic site.")
+        page = reverse("project", args=[demo_project(account).pk])
+        click.echo(f"\n  Open      {server.url}{page}")
+        click.echo(f"  Username  {account.username}\n  Password  {password}\n")
+        click.echo("Results appear as the worker locates each photo. Ctrl+C stops the demo.")
+        server.run()
 
 
 @click.command("import")
 @click.argument("site", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--name", help="The project's name, if not the site's.")
 @click.option("--user", "username", help="The project's admin, where there are several accounts.")
-@click.option("--metres-per-pixel", type=float, help="The scale of a map with no georeference.")
+@scale_option
 def import_(
     site: Path, name: str | None, username: str | None, metres_per_pixel: float | None
 ) -> None:
     """Load a site folder (map.* and photos/) into a new project."""
-    with _site():
-        from tqdm import tqdm
+    _start()
+    from webapp.accounts.services import find_user, only_user
+    from webapp.projects.importing import import_site
 
-        from webapp.accounts.services import find_user, only_user
-        from webapp.projects.importing import import_site
-
-        owner = find_user(username) if username else only_user()
-        with tqdm(desc="Importing", unit=" photos", disable=None, leave=False) as bar:
-
-            def show(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
-            receipt = import_site(site, owner, name, metres_per_pixel, show)
+    owner = find_user(username) if username else only_user()
+    receipt = import_site(site, owner, name, metres_per_pixel, partial(Bars(), "Importing photos"))
     for photo_name, error in receipt.failures:
         click.echo(f"{photo_name}: {error}", err=True)
     click.echo(
@@ -128,10 +113,10 @@ def user() -> None:
 @_password_stdin
 def create(username: str, password_stdin: bool) -> None:
     """Make an account."""
-    with _site():
-        from webapp.accounts.services import create_user
+    _start()
+    from webapp.accounts.services import create_user
 
-        click.echo(f"Made the account {create_user(username, _ask_password(password_stdin))}.")
+    click.echo(f"Made the account {create_user(username, _ask_password(password_stdin))}.")
 
 
 @user.command("password")
@@ -139,12 +124,12 @@ def create(username: str, password_stdin: bool) -> None:
 @_password_stdin
 def change_password(username: str, password_stdin: bool) -> None:
     """Give an account a new password."""
-    with _site():
-        from webapp.accounts.services import find_user, set_password
+    _start()
+    from webapp.accounts.services import find_user, set_password
 
-        account = find_user(username)
-        set_password(account, _ask_password(password_stdin))
-        click.echo(f"Changed the password of {account}.")
+    account = find_user(username)
+    set_password(account, _ask_password(password_stdin))
+    click.echo(f"Changed the password of {account}.")
 
 
 def _ask_password(from_stdin: bool) -> str:

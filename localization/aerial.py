@@ -57,7 +57,9 @@ class _Place:
     def repeats(self, better: "_Place") -> bool:
         """Refined places that differ at all are rivals; unrefined ones are only roughly known."""
         camera = better.check.camera
-        apart_m = np.linalg.norm(self.check.camera.ground_of(camera.uv_of(better.centre_m)) - better.centre_m)
+        apart_m = np.linalg.norm(
+            self.check.camera.ground_of(camera.uv_of(better.centre_m)) - better.centre_m
+        )
         share = 0.05 if self.check.agreement >= _EVEN_AGREEMENT else 0.25
         turned_rad = angle_between(camera.heading_rad, self.check.camera.heading_rad)
         return bool(apart_m < share * view_size_m(camera) and turned_rad < math.radians(25))
@@ -95,7 +97,9 @@ class AerialSearch:
         for nearby in scopes:
             for octave in octaves:
                 steps = (4 * octave + step for step in (-2, -1, 0, 1))
-                heights_m = [(query.height_m or _USUAL_HEIGHT_M) * _HEIGHT_STEP**step for step in steps]
+                heights_m = [
+                    (query.height_m or _USUAL_HEIGHT_M) * _HEIGHT_STEP**step for step in steps
+                ]
                 heights_m = [height_m for height_m in heights_m if height_m != query.height_m]
                 yield _Round(cameras(heights_m, tilts[:1]), nearby)
                 if octave == 0 or not query.height_m:
@@ -177,7 +181,9 @@ class AerialSearch:
     def _guesses(self) -> list[Guess]:
         prior = self._query.prior
         allowed = [place for place in self._places if prior.allows(place.check.camera.xy_m)]
-        return [self._weigh(place) for place in _distinct(sorted(allowed, key=_log_odds, reverse=True))]
+        return [
+            self._weigh(place) for place in _distinct(sorted(allowed, key=_log_odds, reverse=True))
+        ]
 
     def _weigh(self, place: _Place) -> Guess:
         camera, prior = place.check.camera, self._query.prior

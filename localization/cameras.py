@@ -101,7 +101,9 @@ class Camera:
         """Where rays meet the ground. Those that go further than `reach_m` stop there."""
         rays = self.lens.rays(np.asarray(uv, dtype=float)) @ self.rotation.T
         least = np.hypot(rays[..., 0], rays[..., 1]) * max(self.height_m / reach_m, 1e-4)
-        return self.xy_m + self.height_m * rays[..., :2] / np.maximum(rays[..., 2], least)[..., None]
+        return (
+            self.xy_m + self.height_m * rays[..., :2] / np.maximum(rays[..., 2], least)[..., None]
+        )
 
     @property
     def reach_m(self) -> float:

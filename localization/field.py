@@ -72,8 +72,8 @@ class Field:
         tiles = self._levels.tiles_with_imagery(_TILE * self.cell_m)
         sample = tiles[:: max(1, math.ceil(len(tiles) / _SAMPLE_TILES))]
         self._index(sample)
-        features = [tokens.features[tokens.valid] for tokens in map(self._load, sample)]
-        if not sum(map(len, features)):
+        features = [t.features[t.valid] for t in map(self._load, sample) if t.valid.any()]
+        if not features:
             raise NoFeatures(
                 "The map has too little imagery for a photo that covers this much ground.",
                 "Use a map of a larger area.",
@@ -110,7 +110,9 @@ class Field:
         tokens, projection = self._load(tile), self.projection
         features = np.zeros((_TILE, _TILE, AXES), np.float32)
         if tokens.valid.any():
-            features[tokens.valid] = (tokens.features[tokens.valid] - projection.mean) @ projection.axes
+            features[tokens.valid] = (
+                tokens.features[tokens.valid] - projection.mean
+            ) @ projection.axes
         return Tokens(features, tokens.valid)
 
     def _path(self, tile: tuple[int, int]) -> Path:

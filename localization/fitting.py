@@ -37,7 +37,9 @@ def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, nois
         right, down, heading, height, tilt, bank, focal = values.clip(-8, 8).tolist()
         lens = believed.lens
         return Camera(
-            replace(lens, focal=lens.focal * math.exp(focal)) if isinstance(lens, Pinhole) else lens,
+            replace(lens, focal=lens.focal * math.exp(focal))
+            if isinstance(lens, Pinhole)
+            else lens,
             height_m=believed.height_m * math.exp(height),
             tilt_rad=believed.tilt_rad + tilt,
             x_m=start.x_m + right * start.height_m,

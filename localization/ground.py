@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from localization.arrays import Floats
 from localization.cameras import LEVEL_RAD, Camera
 from localization.deciding import Guess
 from localization.encoding import Tokens, unit
@@ -53,7 +52,9 @@ def search_ground(fields: Fields, query: Query, height_m: float) -> list[Guess]:
             "Use a wider view, and check the camera's height.",
         )
     guesses = [
-        guess for chunk in box.split(_CHUNK_CELLS) for guess in _modes(field, query, camera, view, chunk)
+        guess
+        for chunk in box.split(_CHUNK_CELLS)
+        for guess in _modes(field, query, camera, view, chunk)
     ]
     return _merged(guesses)
 
@@ -78,7 +79,12 @@ def _modes(field: Field, query: Query, camera: Camera, view: Lifted, chunk: Box)
     weights = np.exp(log_weights - top)
     # A broad hill outweighs a spike, so modes are found in the weight within tolerance.
     reach = round(_TOLERANCE_M / step_m), round(_TOLERANCE_RAD * _HEADINGS / math.tau)
-    smooth = gaussian_filter(weights, (reach[1] / 2, reach[0] / 2, reach[0] / 2), mode=("wrap", "constant", "constant"), truncate=2)
+    smooth = gaussian_filter(
+        weights,
+        (reach[1] / 2, reach[0] / 2, reach[0] / 2),
+        mode=("wrap", "constant", "constant"),
+        truncate=2,
+    )
     for peak in peaks(smooth, MAX_TOP_K, reach[0], 2 * reach[1]):
         near = around(weights.shape, peak, *reach)
         part = weights[near].astype(float)
@@ -86,7 +92,9 @@ def _modes(field: Field, query: Query, camera: Camera, view: Lifted, chunk: Box)
             weights[near] = 0
             xy = np.tensordot(part.sum(axis=0), xy_m[near[1:]], 2) / mass
             turns = headings[near[0]]
-            heading_rad = angle_of(np.array([np.sin(turns), -np.cos(turns)]) @ part.sum(axis=(1, 2)))
+            heading_rad = angle_of(
+                np.array([np.sin(turns), -np.cos(turns)]) @ part.sum(axis=(1, 2))
+            )
             score = float(scores[near].max().clip(0, 1))
             yield Guess(camera.at(xy, heading_rad), score, top + math.log(mass), 1.0)
 

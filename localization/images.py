@@ -33,7 +33,11 @@ class Patch:
         matrix = _TO_OPENCV @ source_from_target @ _FROM_OPENCV
         size, inverse = (width, height), cv2.WARP_INVERSE_MAP
         rgb = cv2.warpPerspective(
-            self.rgb, matrix, size, flags=inverse | cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            self.rgb,
+            matrix,
+            size,
+            flags=inverse | cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REPLICATE,
         )
         valid = cv2.warpPerspective(
             self.valid.view(np.uint8), matrix, size, flags=inverse | cv2.INTER_NEAREST

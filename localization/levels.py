@@ -110,7 +110,10 @@ class Levels:
     def read(self, metres_per_pixel: float, box: Box) -> Patch:
         patch = Patch.blank(box.width, box.height)
         for column, row in box.clip(self.bounds(metres_per_pixel)).tiles(_TILE_PX):
-            tile, tile_box = self._tile(metres_per_pixel, column, row), Box.tile(column, row, _TILE_PX)
+            tile, tile_box = (
+                self._tile(metres_per_pixel, column, row),
+                Box.tile(column, row, _TILE_PX),
+            )
             shared = box.clip(tile_box)
             patch.rgb[shared.within(box)] = tile.rgb[shared.within(tile_box)]
             patch.valid[shared.within(box)] = tile.valid[shared.within(tile_box)]
@@ -123,7 +126,11 @@ class Levels:
         outline = transform(raster_from_tile, corners(0, 0, _TILE_PX, _TILE_PX))
         low, high = outline.min(axis=0), outline.max(axis=0)
         # On an unsheared raster this is the tile's own size, and the warp below only copies.
-        width, height = np.rint((high - low) * frame.metres_per_pixel / metres_per_pixel).astype(int)
+        width, height = np.rint((high - low) * frame.metres_per_pixel / metres_per_pixel).astype(
+            int
+        )
         window = self.map.read_window(low[0], low[1], high[0], high[1], width, height)
-        window_from_raster = np.diag([*((width, height) / (high - low)), 1]) @ similarity(shift=-low)
+        window_from_raster = np.diag([*((width, height) / (high - low)), 1]) @ similarity(
+            shift=-low
+        )
         return window.warp(window_from_raster @ raster_from_tile, _TILE_PX, _TILE_PX)

@@ -186,9 +186,7 @@ def _open_raster(path: Path) -> DatasetReader:
         raster = DatasetReader(path.absolute(), driver=DRIVERS, sharing=False)
     if max(raster.shape) > MAX_SIDE_PX:
         raster.close()
-        raise BadMap(
-            f"{path.name} is over {MAX_SIDE_PX:,} pixels a side.", "Crop it to the site."
-        )
+        raise BadMap(f"{path.name} is over {MAX_SIDE_PX:,} pixels a side.", "Crop it to the site.")
     return raster
 
 

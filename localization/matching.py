@@ -17,7 +17,11 @@ _MIN_VALID_SHARE = 0.85
 _SLACK_PX = 2
 _STEP = 0.035
 _WARPS = np.array(
-    [(1 + scale * _STEP) * turn(angle * _STEP).T for scale in range(-4, 4) for angle in range(-3, 4)]
+    [
+        (1 + scale * _STEP) * turn(angle * _STEP).T
+        for scale in range(-4, 4)
+        for angle in range(-3, 4)
+    ]
 )
 
 
@@ -99,7 +103,10 @@ def match_blocks(view: Patch, overhead: Patch, block_px: int, stride_px: int) ->
     side = block_px + 2 * radius
     scores = np.empty((len(starts), 2 * radius + 1, 2 * radius + 1), np.float32)
     for index, (x, y) in enumerate(starts):
-        window, block = map_edges[y : y + side, x : x + side], view_edges[y:, x:][:block_px, :block_px]
+        window, block = (
+            map_edges[y : y + side, x : x + side],
+            view_edges[y:, x:][:block_px, :block_px],
+        )
         scores[index] = cv2.matchTemplate(window, block, cv2.TM_CCORR)
     scores /= scores.std(axis=(1, 2), keepdims=True) + 1e-3
     return Blocks(np.reshape(starts, (-1, 2)) + block_px / 2, scores)

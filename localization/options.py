@@ -22,9 +22,7 @@ class LocateOptions:
 
     def __post_init__(self) -> None:
         if not 1 <= self.top_k <= MAX_TOP_K:
-            raise BadOption(
-                f"Cannot return {self.top_k} candidates.", f"Ask for 1 to {MAX_TOP_K}."
-            )
+            raise BadOption(f"Cannot return {self.top_k} candidates.", f"Ask for 1 to {MAX_TOP_K}.")
         if self.camera not in (None, *CAMERA_KINDS):
             raise BadOption(
                 f"{self.camera!r} is not a kind of camera.", f"Use {', '.join(CAMERA_KINDS)}."

@@ -65,4 +65,6 @@ def _from_air(fields: Fields, query: Query, kind: CameraKind) -> _Answer:
 def _from_ground(fields: Fields, query: Query, kind: CameraKind) -> _Answer:
     height_m = query.height_m or _USUAL_HEIGHT_M[kind]
     notes = () if query.height_m else (f"The camera's height was taken as {height_m:g} m.",)
-    return _Answer(kind, False, rank(search_ground(fields, query.around_horizon(), height_m)), notes)
+    return _Answer(
+        kind, False, rank(search_ground(fields, query.around_horizon(), height_m)), notes
+    )

@@ -34,7 +34,10 @@ class Prior:
     @classmethod
     def of(cls, frame: MapFrame, tags: Tags, options: LocateOptions) -> "Prior":
         area_px = options.area_px
-        if area_px and not Box.around(corners(*area_px)).clip(Box(0, 0, frame.width, frame.height)).area:
+        if (
+            area_px
+            and not Box.around(corners(*area_px)).clip(Box(0, 0, frame.width, frame.height)).area
+        ):
             raise BadOption(
                 "The search area lies outside the map.",
                 f"Give map pixels within 0,0,{frame.width},{frame.height}.",
@@ -47,7 +50,9 @@ class Prior:
             # A place that the map's CRS cannot express is simply far away.
             xy_m = transform(frame.ground_from_pixel, np.nan_to_num(xy_px, nan=1e9).clip(-1e9, 1e9))
         if tags.heading_deg is not None:
-            heading_rad = frame.ground_heading(tags.heading_deg, np.array([frame.width, frame.height]) / 2)
+            heading_rad = frame.ground_heading(
+                tags.heading_deg, np.array([frame.width, frame.height]) / 2
+            )
         sigma_m = (tags.position_error_m or _GPS_ERROR_M) / _RADIUS_PER_SIGMA
         return cls(frame, xy_m, sigma_m, heading_rad, area_px)
 
@@ -86,7 +91,9 @@ class Prior:
     def anywhere(self, cell_m: float, reach_m: float = 0) -> Box:
         """The cells within `reach_m` of the search area, or of the map."""
         x0, y0, x1, y1 = self.area_px or (0, 0, math.inf, math.inf)
-        area_px = corners(max(x0, 0), max(y0, 0), min(x1, self.frame.width), min(y1, self.frame.height))
+        area_px = corners(
+            max(x0, 0), max(y0, 0), min(x1, self.frame.width), min(y1, self.frame.height)
+        )
         area = Box.around(transform(self.frame.ground_from_pixel, area_px) / cell_m)
         return area.grow(math.ceil(reach_m / cell_m))
 

@@ -47,7 +47,11 @@ class Candidate:
         # Rounding down keeps theta under 2π, and a confidence under the threshold that it missed.
         return {
             "retrieval_score": round(self.retrieval_score, 4),
-            "pose_3dof": {"x": round(pose.x, 2), "y": round(pose.y, 2), "theta": _floor(pose.theta, 5)},
+            "pose_3dof": {
+                "x": round(pose.x, 2),
+                "y": round(pose.y, 2),
+                "theta": _floor(pose.theta, 5),
+            },
             "confidence_retrieval": _floor(self.confidence_retrieval, 4),
             "confidence_pose": _floor(self.confidence_pose, 4),
             "height_m": round(self.height_m, 2),

@@ -178,7 +178,8 @@ def _panorama_heading(xmp: Mapping[str, str]) -> float | None:
     """GPano gives the heading of the full sphere's centre; ours is the crop's."""
     heading_deg = _within(xmp.get("PoseHeadingDegrees"), -360, 360)
     full, crop, left = (
-        _pano_px(xmp, name) for name in ("FullPanoWidth", "CroppedAreaImageWidth", "CroppedAreaLeft")
+        _pano_px(xmp, name)
+        for name in ("FullPanoWidth", "CroppedAreaImageWidth", "CroppedAreaLeft")
     )
     if heading_deg is None or not full or not crop or left is None:
         return heading_deg

@@ -49,10 +49,17 @@ class Picture:
             self._sizes.append(np.asarray(cv2.resize(larger, half, interpolation=cv2.INTER_AREA)))
 
     def top_view(
-        self, camera: Camera, metres_per_pixel: float, box: Box, reach_m: float | None = None, underfoot: bool = False
+        self,
+        camera: Camera,
+        metres_per_pixel: float,
+        box: Box,
+        reach_m: float | None = None,
+        underfoot: bool = False,
     ) -> Patch:
         """`box` is in pixels of the ground frame at that scale."""
-        uv, valid = in_view(camera, box.centres() * metres_per_pixel, reach_m or camera.reach_m, underfoot)
+        uv, valid = in_view(
+            camera, box.centres() * metres_per_pixel, reach_m or camera.reach_m, underfoot
+        )
         uv = uv.clip(-1, 2).astype(np.float32)
         (du_dy, du_dx), (dv_dy, dv_dx) = np.gradient(uv[..., 0]), np.gradient(uv[..., 1])
         # A step across a panorama's seam is a small one.

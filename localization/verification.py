@@ -84,7 +84,9 @@ def verify(levels: Levels, picture: Picture, guess: Camera, belief: Belief) -> C
         check = Check(fit.camera, agreement, fit.error_m)
         if match.moved_px(fit.camera) < _SETTLED_PX:
             break
-    if check.agreement > _SHARP_AGREEMENT and (match := _match(levels, picture, check.camera, _FINE)):
+    if check.agreement > _SHARP_AGREEMENT and (
+        match := _match(levels, picture, check.camera, _FINE)
+    ):
         fit = match.fit(belief, np.zeros((len(match.ground_m), 2), np.intp))
         if fit and fit.error_m < check.error_m:
             return replace(check, camera=fit.camera, error_m=fit.error_m)
@@ -103,4 +105,6 @@ def _match(levels: Levels, picture: Picture, camera: Camera, scale: _Scale) -> _
     blocks = match_blocks(view, overhead, scale.block_px, scale.stride_px)
     if len(blocks.scores) < _MIN_BLOCKS:
         return None
-    return _Match(camera, blocks, (blocks.centres_px + np.array([box.x0, box.y0])) * pixel_m, pixel_m)
+    return _Match(
+        camera, blocks, (blocks.centres_px + np.array([box.x0, box.y0])) * pixel_m, pixel_m
+    )

@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 
 from localization.synthetic import write_site
-
 from webapp.accounts.models import User
 from webapp.jobs import queue
 from webapp.photos.models import Status

@@ -60,16 +60,14 @@ def main():
         from inference import worker
 
         return worker.main(StagedLocator)
-    import click
-
-    from crossfix.web import COMMANDS
+    from crossfix import cli
     from webapp.state import start_django
 
     start_django()
     from webapp.jobs import supervisor
 
     supervisor.WORKER_COMMAND = COMMAND
-    click.Group(commands=COMMANDS)()
+    cli.main()
 
 
 if __name__ == "__main__":

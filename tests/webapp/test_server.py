@@ -98,9 +98,9 @@ def test_the_data_is_private_even_in_a_folder_that_others_can_enter(tmp_path):
 def test_a_running_server_refuses_a_twin_its_port_and_oversized_requests(crossfix, tmp_path):
     crossfix.start()
     port = urlsplit(crossfix.url).port
-    assert "already serving" in crossfix.run("serve", "--port", 0, status=1).stderr
+    assert "already serving" in crossfix.run("serve", "--port", 0, status=2).stderr
     other = Installation(tmp_path / "other", staged.COMMAND)
-    assert "Choose another --port" in other.run("serve", "--port", port, status=1).stderr
+    assert "Choose another --port" in other.run("serve", "--port", port, status=2).stderr
     secrets = {(each.data / "secret_key").read_text() for each in (crossfix, other)}
     assert len(secrets) == 2
     # The body is never sent, so the answer cannot have waited for it.

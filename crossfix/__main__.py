@@ -1,0 +1,3 @@
+from crossfix.cli import main
+
+main(prog_name="crossfix")

@@ -1,0 +1,26 @@
+"""The `crossfix` command. Each subcommand imports what it needs only when it runs."""
+
+from typing import Any
+
+import click
+
+from crossfix import photos, web
+from localization.errors import CrossfixError
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrossfixError as error:
+            raise _Refusal(str(error)) from error
+
+
+@click.group(cls=_Commands, commands=[*photos.COMMANDS, *web.COMMANDS])
+@click.version_option(package_name="crossfix")
+def main() -> None:
+    """Find where a photo was taken on a site's overhead map, and which way it faced."""

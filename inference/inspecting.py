@@ -1,0 +1,37 @@
+"""Says what a file is, and what is read from it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from inference.runtimes import load_runtime
+from inference.weights import find_weights
+from localization.errors import BadMap, BadPhoto, ModelUnavailable
+from localization.maps import describe_map
+from localization.photos import read_photo
+from localization.viewpoint import LIKELY_AIR, airiness
+
+
+def describe_file(path: Path, metres_per_pixel: float | None, model: Path | None) -> dict[str, Any]:
+    """A picture with a scale is a map. One without may be either, so it has the fields of both."""
+    as_map: dict[str, Any] = {}
+    try:
+        as_map = describe_map(path, metres_per_pixel)
+    except BadMap:
+        if metres_per_pixel is not None:
+            raise
+    if as_map.get("metres_per_pixel"):
+        return as_map
+    try:
+        photo = read_photo(path)
+        rgb = photo.pixels(512)
+    except BadPhoto:
+        if as_map and path.suffix.lower() in (".tif", ".tiff", ".jp2"):
+            return as_map
+        raise
+    facts = photo.describe() | {"metres_per_pixel": None}
+    if facts["camera"] is None:
+        with suppress(ModelUnavailable):
+            from_air = airiness(load_runtime(find_weights(model)), rgb) > LIKELY_AIR
+            facts["camera"] = "drone" if from_air else "perspective"
+    return facts

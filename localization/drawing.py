@@ -1,0 +1,95 @@
+"""Pictures of results: the photo, and the map around each candidate."""
+
+import hashlib
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from localization.arrays import Floats
+from localization.errors import BadOption
+from localization.frames import PixelPose, forward_of
+from localization.maps import OverheadMap
+from localization.photos import read_photo
+from localization.results import Candidate, Result
+
+_SIDE, _BAR, _GAP = 400, 28, 6
+_COLUMNS = 3
+_LEAST_VIEW_M = 70.0
+_BLUE, _AMBER, _GREY, _GREEN = "#1f6feb", "#e8a013", "#b8bec7", "#1fc46b"
+_SUFFIX = ".result.jpg"
+
+
+def draw_result(
+    overhead: OverheadMap, result: Result, truth: PixelPose | None = None
+) -> Image.Image:
+    """The photo across the top, and a panel for each candidate. `truth` is drawn in green."""
+    width = _COLUMNS * (_SIDE + _GAP) + _GAP
+    photo = Image.fromarray(read_photo(result.photo).pixels(width))
+    photo = ImageOps.contain(photo, (width - 2 * _GAP, _SIDE))
+    top = _BAR + photo.height
+    rows = math.ceil(len(result.candidates) / _COLUMNS)
+    sheet = Image.new("RGB", (width, top + rows * (_BAR + _SIDE) + _GAP), "white")
+    sheet.paste(photo, ((width - photo.width) // 2, _BAR))
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
+    pen.text((_GAP, 5), f"{result.photo.name}: {result.status}", "black", font)
+    for index, candidate in enumerate(result.candidates):
+        row, column = divmod(index, _COLUMNS)
+        x, y = _GAP + column * (_SIDE + _GAP), top + row * (_BAR + _SIDE)
+        colour = _AMBER if result.status != "located" else _GREY if index else _BLUE
+        sheet.paste(_panel(overhead, candidate, colour, truth), (x, y + _BAR))
+        pose, share = candidate.pose, math.floor(100 * candidate.confidence_pose)
+        label = f"{index + 1}.  x {pose.x:.0f}, y {pose.y:.0f}, confidence {share}%"
+        pen.text((x, y + 5), label, "black", font)
+    return sheet
+
+
+def _panel(
+    overhead: OverheadMap, candidate: Candidate, colour: str, truth: PixelPose | None
+) -> Image.Image:
+    pose, pixel_m = candidate.pose, np.array(overhead.frame.metres_per_pixel)
+    shown = np.array([[pose.x, pose.y], *(candidate.footprint or [])])
+    low, high = shown.min(axis=0), shown.max(axis=0)
+    size_px = max(1.3 * float(((high - low) * pixel_m).max()), _LEAST_VIEW_M) / pixel_m
+    (x0, y0), (x1, y1) = (low + high - size_px) / 2, (low + high + size_px) / 2
+    patch = overhead.read_window(x0, y0, x1, y1, _SIDE, _SIDE)
+    panel = Image.fromarray(np.where(patch.valid[..., None], patch.rgb, np.uint8(225)))
+    pen = ImageDraw.Draw(panel)
+
+    def place(xy_px: Floats) -> Floats:
+        return (xy_px - (x0, y0)) / size_px * _SIDE
+
+    if candidate.footprint:
+        pen.polygon(place(shown[1:]).ravel().tolist(), outline=colour, width=3)
+    for mark, fill in ((truth, _GREEN), (pose, colour)):
+        if mark is not None:
+            here, ahead = place(np.array([mark.x, mark.y])), forward_of(mark.theta) * pixel_m
+            tip = here + 36 * ahead / np.linalg.norm(ahead)
+            for ink, stroke in (("white", 8), (fill, 4)):
+                pen.line([*here, *tip], ink, stroke)
+            pen.circle(here.tolist(), 8, fill, "white", 2)
+    return panel
+
+
+class ResultPictures:
+    """Writes pictures into one folder, where photos of one name do not overwrite each other."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._names = folder, set[str]()
+
+    def wrote(self, path: Path) -> bool:
+        return path.name.endswith(_SUFFIX) and path.parent.resolve() == self._folder.resolve()
+
+    def write(self, overhead: OverheadMap, result: Result) -> None:
+        name = result.photo.stem[:100]
+        if name.lower() in self._names:
+            name += "-" + hashlib.sha256(bytes(result.photo)).hexdigest()[:8]
+        self._names.add(name.lower())
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draw_result(overhead, result).save(self._folder / (name + _SUFFIX), quality=88)
+        except OSError as error:
+            raise BadOption(
+                f"Cannot write into {self._folder}: {error.strerror}.", "Name another folder."
+            ) from error
