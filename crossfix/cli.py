@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from crossfix import photos, web
+from crossfix import photos, sites, web
 from localization.errors import CrossfixError
 
 
@@ -20,7 +20,7 @@ class _Commands(click.Group):
             raise _Refusal(str(error)) from error
 
 
-@click.group(cls=_Commands, commands=[*photos.COMMANDS, *web.COMMANDS])
+@click.group(cls=_Commands, commands=[*photos.COMMANDS, *sites.COMMANDS, *web.COMMANDS])
 @click.version_option(package_name="crossfix")
 def main() -> None:
     """Find where a photo was taken on a site's overhead map, and which way it faced."""

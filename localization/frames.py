@@ -132,6 +132,17 @@ class MapFrame:
         step_px = np.linalg.solve(steps_m, forward_of(math.radians(bearing_deg)))
         return angle_of(self.ground_from_pixel[:2, :2] @ step_px)
 
+    def bearing_deg(self, xy_px: Floats, theta: float) -> float:
+        """A direction in the raster at a place, as a bearing from true north."""
+        return math.degrees(angle_of(self._east_south_per_pixel(*xy_px) @ forward_of(theta)))
+
+    def regridded(self, ground_from_new: Floats, width: int, height: int) -> "MapFrame":
+        """The frame of a raster with square pixels that is cut from this one's ground frame."""
+        if self.crs_wkt is None:
+            return MapFrame(width, height, given_metres_per_pixel=float(ground_from_new[0, 0]))
+        affine = self._crs_from_pixel @ self.pixel_from_ground @ ground_from_new
+        return MapFrame(width, height, tuple(affine[:2].ravel().tolist()), self.crs_wkt)
+
     def pixel_pose(self, xy_m: Floats, heading_rad: float) -> PixelPose:
         x, y = transform(self.pixel_from_ground, xy_m)
         theta = angle_of(self.pixel_from_ground[:2, :2] @ forward_of(heading_rad))

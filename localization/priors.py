@@ -16,7 +16,7 @@ from localization.tags import Tags
 
 _GPS_ERROR_M = 10.0
 # GPS errors are stated as a radius that holds two fixes in three.
-_RADIUS_PER_SIGMA = 1.5
+RADIUS_PER_SIGMA = 1.5
 _WRONG_POSITION = 0.01
 _NOTED_M = 30.0
 _COMPASS_RAD = math.radians(20)
@@ -53,7 +53,7 @@ class Prior:
             heading_rad = frame.ground_heading(
                 tags.heading_deg, np.array([frame.width, frame.height]) / 2
             )
-        sigma_m = (tags.position_error_m or _GPS_ERROR_M) / _RADIUS_PER_SIGMA
+        sigma_m = (tags.position_error_m or _GPS_ERROR_M) / RADIUS_PER_SIGMA
         return cls(frame, xy_m, sigma_m, heading_rad, area_px)
 
     def log_position(self, xy_m: Floats, slack_m: float) -> Floats:

@@ -51,6 +51,8 @@ _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "synthetic": ((bool,), "true or false"),
     "camera_height_m": ((int, float), "a number"),
     "metres_per_pixel": ((int, float), "a number"),
+    "layers": ((dict,), "an object"),
+    "poses": ((dict,), "an object"),
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.Image import Image
 
-_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 # Makers of nothing but aircraft. DJI also makes hand-held cameras, so its XMP decides.
 _DRONE_MAKES = ("autel", "parrot", "sensefly", "skydio", "wingtra", "yuneec")
 
@@ -152,7 +152,7 @@ def _focal_px(details: Mapping[int, Any], width: int, height: int) -> float | No
     long_px, short_px = max(width, height), min(width, height)
     # A picture wider than 3:2 is a crop of a 4:3 sensor, whose diagonal the tag describes.
     diagonal_px = long_px * 1.25 if long_px > 1.55 * short_px else math.hypot(width, height)
-    return equivalent_mm / _FULL_FRAME_DIAGONAL_MM * diagonal_px
+    return equivalent_mm / FULL_FRAME_DIAGONAL_MM * diagonal_px
 
 
 def _pano_px(xmp: Mapping[str, str], name: str) -> float | None:

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from localization.synthetic import write_site
+from localization.simulator.sites import write_site
 from webapp.accounts.models import User
 from webapp.jobs import queue
 from webapp.photos.models import Status

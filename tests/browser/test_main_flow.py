@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from pyproj import Geod
 
 from localization.sites import read_site
-from localization.synthetic import write_site
+from localization.simulator.sites import write_site
 from tests.browser.gestures import BLUE, add_map, drop, read_place, row, where_on_map
 from tests.webapp.processes import PASSWORD, PATIENCE_S, Installation, finished_photos, until
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from localization.sites import read_site
-from localization.synthetic import write_site
+from localization.simulator.sites import write_site
 from tests.webapp.processes import ROOT, Installation, until
 
 # The pinned build tools are already here, so nothing comes from PyPI.
