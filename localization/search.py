@@ -3,14 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from localization.arrays import Floats
+from localization.arrays import Floats, Mask
 from localization.encoding import Tokens
 from localization.frames import turn
 
 _VOTE_SIMILARITY = 0.25
+_LEAST_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,18 @@ def vote(view: Lifted, window: Tokens, cell_m: float, headings: int) -> Floats:
     shape = (rows + 2 * margin, columns + 2 * margin)
     flat_cells = ((y + margin) * shape[1] + x + margin)[cells]
     volume = np.empty((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
-    for heading, offsets in enumerate(view.offsets(cell_m, headings) @ (1, shape[1])):
-        votes = np.bincount(flat_cells - offsets[points], weights, math.prod(shape))
-        volume[heading] = votes.reshape(shape)[2 * margin : rows, 2 * margin : columns]
+    for heading, offsets in enumerate(view.offsets(cell_m, headings)):
+        targets = flat_cells - (offsets @ (1, shape[1]))[points]
+        votes = np.bincount(targets, weights, math.prod(shape)).reshape(shape)
+        on_map = np.maximum(_share_on_map(offsets, margin, window.valid), _LEAST_SHARE)
+        volume[heading] = votes[2 * margin : rows, 2 * margin : columns] / np.sqrt(on_map)
     return volume / len(view.points_m)
+
+
+def _share_on_map(offsets: np.ndarray, margin: int, valid: Mask) -> Floats:
+    outline = np.zeros((2 * margin + 1,) * 2, np.float32)
+    np.add.at(outline, tuple(offsets.T[::-1] + margin), 1 / len(offsets))
+    return np.asarray(cv2.matchTemplate(valid.astype(np.float32), outline, cv2.TM_CCORR))
 
 
 def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[int, int, int]]:
@@ -78,6 +88,17 @@ def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[i
         found.append((heading, row, column))
         left[around(left.shape, found[-1], cells, headings)] = 0
     return found
+
+
+def ridge(
+    volume: Floats, peak: tuple[int, int, int], cells: int, headings: int
+) -> list[tuple[int, int, int]]:
+    """The peak, and then the best cell near it at each of the other nearby headings."""
+    steps, rows, columns = around(volume.shape, peak, cells, headings)
+    near = volume[steps, rows, columns]
+    y, x = np.divmod(near.reshape(len(near), -1).argmax(axis=1), near.shape[2])
+    best = np.column_stack([steps, y + rows.start, x + columns.start]).tolist()
+    return [peak, *((step, row, column) for step, row, column in best if step != peak[0])]
 
 
 def around(

@@ -77,7 +77,7 @@ class _Block:
         for place in self.plot.scatter(700):
             if self.plot.claim(place.oblong(5, 4)):
                 self._build(buildings.shed(rng, 3.5, 2.6), place, place.oblong(3.5, 2.6))
-        self._plant(rng.uniform(110, 260))
+        self._plant(rng.uniform(45, 160))
 
     def estate(self) -> None:
         storeys, depth = int(self.rng.integers(3, 6)), 12
@@ -193,7 +193,8 @@ class _Block:
             self.world.spots.append(Spot([mesh], place.xy_m, place.angle_rad, _LASTING))
 
     def _plant(self, each_m2: float) -> None:
-        for place in self.plot.scatter(each_m2):
+        avenue = [lot.moved(0, 2) for lot in self.plot.frontage(self.rng.uniform(8, 24))]
+        for place in [*avenue, *self.plot.scatter(each_m2)]:
             shapes = [BROADLEAVES, CONIFERS, BUSHES][self.rng.choice(3, p=(0.62, 0.16, 0.22))]
             if self.plot.claim(place.oblong(3, 3)):
                 self.world.plants.append(Plant.of(self.rng, shapes, place.xy_m))

@@ -33,7 +33,7 @@ class Plant:
     def of(cls, rng: Generator, shapes: range, xy_m: Floats, scale: float = 1) -> "Plant":
         tint = rng.normal(1, 0.09) * rng.normal(1, 0.035, 3)
         return cls(
-            int(rng.choice(shapes)), xy_m, scale * rng.uniform(0.7, 1.25), rng.uniform(0, 7), tint
+            int(rng.choice(shapes)), xy_m, scale * rng.uniform(0.7, 1.55), rng.uniform(0, 7), tint
         )
 
     def mesh(self, season: Season, distant: bool) -> Mesh:
@@ -45,7 +45,7 @@ def _leaves(rng: Generator, centres: Floats, depth: Floats, size_m: float, colou
     """`depth` runs from 0 at the crown's skin to 1 inside, where less light gets."""
     blades = unit(rng.normal(size=(len(centres), 3, 3)) * (1, 1, 0.7)) * size_m
     uv = rng.random((len(centres), 1, 2)) + size_m / 2 * np.array([[0, 0], [1, 0], [0.5, 1]])
-    shades = (1.12 - 0.45 * depth) * rng.normal(1, 0.1, len(centres))
+    shades = (1.1 - 0.6 * depth) * rng.normal(1, 0.1, len(centres))
     return Mesh.of(centres[:, None] + blades, uv, np.outer(shades, colour), Surface.LEAVES)
 
 
@@ -58,9 +58,9 @@ def _twigs(rng: Generator, starts: Floats, ends: Floats, width_m: float) -> Mesh
 @cache
 def _shape(shape: int, season: Season, detail: float) -> Mesh:
     rng = np.random.default_rng(shape)
-    count = round(detail * (220 if shape in BUSHES else 1100))
+    count = round(detail * (220 if shape in BUSHES else 1400))
     size_m, outward, depth = (
-        0.52 / detail**0.5,
+        0.47 / detail**0.5,
         unit(rng.normal(size=(count, 3))),
         rng.random(count) ** 2,
     )

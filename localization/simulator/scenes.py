@@ -212,7 +212,7 @@ class Scene:
         )
         u, v = points[:2] / _GRIT_M
         stone, blades, tufts, cracks = 8 * grit().sample(u, v, size_m / _GRIT_M) - 4
-        hard = 0.035 * stains + 0.045 * stone + 0.012 * tufts + 0.05 * cracks * (dry > 0.4)
+        hard = 0.05 * stains + 0.06 * stone + 0.02 * tufts + 0.07 * cracks * (dry > 0.4)
         soft = 0.06 * lush + 0.13 * blades + 0.06 * tufts
         colours *= (
             1

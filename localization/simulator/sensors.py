@@ -40,9 +40,7 @@ def develop(rng: Generator, light: Floats, scene: Scene, lens: Lens, wear: float
     """Exposure, white balance, rain, shake and noise."""
     night, (rows, columns) = scene.day.weather == "night", light.shape[:2]
     gain = ((0.25 if night else 0.5) / light[::8, ::8].mean()) ** 0.6 * rng.normal(1, 0.05)
-    saturation = rng.uniform(0.85, 1.2)
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * gain * rng.normal(1, 0.02, (3, 1))
-    light = np.asarray(cv2.transform(light, 255 * mix))
+    light = _graded(rng, light, gain, 1 if night else rng.uniform(1.1, 1.45), cast=0.012)
     if scene.day.weather == "rain":
         drops = (rng.random((rows, columns), np.float32) < 0.002) * np.float32(300)
         light += cv2.blur(drops, (1, rows // 30 + 1))[..., None]
@@ -57,7 +55,15 @@ def develop(rng: Generator, light: Floats, scene: Scene, lens: Lens, wear: float
     return (light + grain).clip(0, 255).astype(np.uint8)
 
 
-def survey(scene: Scene, side_px: int, pixel_m: float) -> Pixels:
+def _graded(rng: Generator, light: Floats, gain: float, contrast: float, cast: float) -> Floats:
+    """To about 0..255, with a colour cast of that deviation."""
+    saturation = rng.uniform(0.55, 0.9)
+    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.normal(gain, cast, (3, 1))
+    matrix = np.column_stack([mix * contrast, np.full(3, 0.45 * (1 - contrast))])
+    return np.asarray(cv2.transform(light, 255 * matrix), np.float32)
+
+
+def survey(rng: Generator, scene: Scene, side_px: int, pixel_m: float) -> Pixels:
     """An orthophoto: exact on the ground, where its pixel (x, y) is the point (x, y) × `pixel_m`."""
     direction = unit(np.append(_SURVEY_LEAN * forward_of(scene.day.seed), -1))
     strips = []
@@ -65,7 +71,9 @@ def survey(scene: Scene, side_px: int, pixel_m: float) -> Pixels:
         xy_m = Box(0, top, side_px, min(top + _STRIP_PX, side_px)).centres() * pixel_m
         origins = np.dstack([xy_m, 0 * xy_m[..., 0]]) + direction * _SURVEY_HEIGHT_M / direction[2]
         strips.append(scene.render(origins, np.broadcast_to(direction, origins.shape), 0, pixel_m))
-    return (255 * cv2.GaussianBlur(np.vstack(strips), (0, 0), 0.65)).clip(0, 255).astype(np.uint8)
+    light = np.asarray(cv2.GaussianBlur(np.vstack(strips), (0, 0), 0.8), np.float32)
+    light = _graded(rng, light, rng.uniform(1, 1.2), rng.uniform(1, 1.3), cast=0.025)
+    return (light + 2 * rng.standard_normal(light.shape, np.float32)).clip(0, 255).astype(np.uint8)
 
 
 def scan(rng: Generator, scene: Scene, camera: Camera) -> Floats:

@@ -116,7 +116,7 @@ def _set_stage(folder: Path, options: SiteOptions) -> _Stage:
     )
     _write_map(
         folder / "map.tif",
-        Patch.whole(sensors.survey(stage.scene(map_day), side, MAP_PIXEL_M)),
+        Patch.whole(sensors.survey(rng, stage.scene(map_day), side, MAP_PIXEL_M)),
         stage.frame,
     )
     _write_map(folder / "roadmap.tif", road_map(world, side), stage.frame)

@@ -84,10 +84,11 @@ def _furnish(rng: Generator, world: World, line: LineString, width_m: float) -> 
                         Place.on(line, end_m).moved(0, float(across_m)).oblong(3, 0.45), LINE
                     )
         return
+    crowding = rng.choice([0.08, 0.2, 0.5])
     for place in along(inner, 6.2, 2):
         for side in (-1, 1):
             bay = place.moved(0, side * (half_m - 1.05), side * math.pi / 2)
-            world.spots.append(Spot(vehicles.cars(), bay.xy_m, bay.angle_rad, 0.16))
+            world.spots.append(Spot(vehicles.cars(), bay.xy_m, bay.angle_rad, crowding))
 
 
 def _block(rng: Generator, world: World, block: Polygon, industrial: bool) -> None:
