@@ -39,12 +39,14 @@ def find_borders(overview: Patch) -> list[Border]:
     for level in (0, 255):
         flat = _near(overview.rgb, level, _FLAT_TOLERANCE) * overview.valid
         count, labels = cv2.connectedComponents(flat, connectivity=4)
-        edge = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+        edge: np.ndarray = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
         is_fill = np.bincount(edge, minlength=count) >= _MIN_EDGE_SHARE * edge.size
         is_fill[0] = False
         if is_fill.any():
             # Once there is a fill, its smaller pieces along the edge are fill too.
             is_fill[edge[edge > 0]] = True
-            zone = cv2.dilate(is_fill[labels].view(np.uint8), np.ones((5, 5), np.uint8))
+            zone = cv2.dilate(
+                is_fill.take(labels.astype(np.intp)).view(np.uint8), np.ones((5, 5), np.uint8)
+            )
             borders.append(Border(level, zone > 0))
     return borders

@@ -50,7 +50,8 @@ def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, nois
 
     def residuals(values: Floats) -> Floats:
         misses_m = camera_of(values).ground_of(uv) - ground_m
-        return np.concatenate([misses_m.ravel() / noise_m, values[3:] / doubts])
+        # A tag or a guess may be far out, so its pull fades as the points insist.
+        return np.concatenate([misses_m.ravel() / noise_m, 2 * np.arcsinh(values[3:] / doubts / 2)])
 
     first = np.zeros(7)
     first[3:6] = (

@@ -100,7 +100,7 @@ def _modes(field: Field, query: Query, camera: Camera, view: Lifted, chunk: Box)
 
 
 def _finer(tokens: Tokens, part: tuple[slice, slice]) -> Tokens:
-    features = cv2.resize(tokens.features, None, fx=_FINER, fy=_FINER)[part]
+    features = np.asarray(cv2.resize(tokens.features, None, fx=_FINER, fy=_FINER), np.float32)[part]
     return Tokens(unit(features), tokens.valid.repeat(_FINER, 0).repeat(_FINER, 1)[part])
 
 

@@ -64,7 +64,7 @@ class OverheadMap:
         """Changes whenever the pixels, the mask or the scale do."""
         digest = hashlib.sha256(self.frame.ground_from_pixel.round(9).tobytes())
         for name in sorted(self._raster.files):
-            with open(name, "rb") as file:
+            with Path(name).open("rb") as file:
                 while chunk := file.read(1 << 20):
                     digest.update(chunk)
         return digest.hexdigest()[:32]
@@ -201,7 +201,7 @@ def _frame_of(raster: DatasetReader, metres_per_pixel: float | None) -> MapFrame
         affine, wkt = tuple(raster.transform[:6]), raster.crs.to_wkt(version="WKT2_2019")
         frame = MapFrame(raster.width, raster.height, affine, wkt)
         try:
-            placed = np.isfinite(frame.pixel_from_ground).all()
+            placed = bool(np.isfinite(frame.pixel_from_ground).all())
         except (ProjError, np.linalg.LinAlgError):
             placed = False
         if placed:

@@ -48,25 +48,40 @@ class Blocks:
     def radius(self) -> int:
         return self.scores.shape[1] // 2
 
-    def align(self) -> tuple[float, np.ndarray]:
-        """How well all blocks agree on one shift, turn and scale, and each block's shift then.
-
-        Each block adds its whole score surface, not just its best match, so many faint matches
-        add up. The sum is in standard deviations of chance.
-        """
+    @cached_property
+    def _votes(self) -> Floats:
         slack = np.ones((2 * _SLACK_PX + 1,) * 2, np.uint8)
         votes = np.array([cv2.dilate(scores, slack) for scores in self.scores]).clip(0) ** 2
         votes -= votes.mean(axis=(1, 2), keepdims=True)
-        votes /= votes.std() * math.sqrt(len(votes)) + 1e-9
+        return votes / (votes.std() * math.sqrt(len(votes)) + 1e-9)
+
+    def align(self, bends_px: list[Floats]) -> tuple[float, np.ndarray]:
+        """How well all blocks agree on one shift, turn and scale, and each block's shift then.
+
+        Each block adds its whole score surface, not just its best match, so many faint matches
+        add up. The sum is in standard deviations of chance. `bends_px` are other layouts of the
+        blocks, which are tried with the best turn.
+        """
         arms = self.centres_px - self.centres_px.mean(axis=0)
-        offsets = np.rint(arms @ _WARPS - arms).astype(np.intp)
+        agreement, shifts_px, best = self._best_of(arms @ _WARPS - arms)
+        if bends_px:
+            bent = [(bend - bend.mean(axis=0)) @ _WARPS[best] for bend in bends_px]
+            moves = np.array([each * (1 + step * _STEP) for each in bent for step in (-1, 0, 1)])
+            bent_agreement, bent_shifts_px, _ = self._best_of(moves - arms)
+            if bent_agreement > agreement:
+                return bent_agreement, bent_shifts_px
+        return agreement, shifts_px
+
+    def _best_of(self, moves_px: Floats) -> tuple[float, np.ndarray, int]:
+        """Of (options, blocks, 2), each at its best shift: the agreement, shifts and index."""
+        offsets = np.rint(moves_px).astype(np.intp)
         reach, pad = self.radius * 2 // 3, int(np.abs(offsets).max())
-        padded = np.pad(votes, ((0, 0), (pad, pad), (pad, pad)))
+        padded = np.pad(self._votes, ((0, 0), (pad, pad), (pad, pad)))
         shifted = sliding_window_view(padded, (2 * reach + 1,) * 2, (1, 2))
-        blocks, starts = np.arange(len(votes)), offsets + pad + self.radius - reach
+        blocks, starts = np.arange(len(padded)), offsets + pad + self.radius - reach
         sums = np.array([shifted[blocks, at[:, 1], at[:, 0]].sum(axis=0) for at in starts])
-        warp, y, x = np.unravel_index(sums.argmax(), sums.shape)
-        return float(sums.max()), offsets[warp] + (x - reach, y - reach)
+        best, y, x = np.unravel_index(sums.argmax(), sums.shape)
+        return float(sums.max()), offsets[best] + (x - reach, y - reach), int(best)
 
     def best_near(self, shifts_px: np.ndarray, within_px: int) -> tuple[Floats, Mask]:
         """Each block's best shift near the given one, below the pixel, and whether it is a peak."""

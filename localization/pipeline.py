@@ -45,14 +45,15 @@ def locate(fields: Fields, photo: Photo, options: LocateOptions, model: str) -> 
 
 def _search(fields: Fields, query: Query, kind: CameraKind | None) -> _Answer:
     high = (query.height_m or 0) >= AIR_HEIGHT_M
+    # A height for cameras on the ground was meant for the other photos in the folder.
+    aloft = query if high or query.height_tagged else replace(query, height_m=None)
     if kind == "drone" or (kind == "panorama" and high):
-        return _from_air(fields, query, kind)
+        return _from_air(fields, aloft, kind)
     if kind:
         return _from_ground(fields, query, kind)
     evidence = airiness(fields.encoder, query.picture.rgb)
     if evidence > SURELY_GROUND or high:
-        # A low height was meant for the other photos in the folder.
-        answer = _from_air(fields, query if high else replace(query, height_m=None), "drone")
+        answer = _from_air(fields, aloft, "drone")
         if high or evidence > LIKELY_AIR or is_located(answer.ranked):
             return answer
     return _from_ground(fields, query, "perspective")

@@ -34,6 +34,7 @@ class Query:
     height_m: float | None
     tilt_rad: float | None
     prior: Prior
+    height_tagged: bool
 
     @classmethod
     def of(cls, photo: Photo, frame: MapFrame, options: LocateOptions) -> "Query":
@@ -41,9 +42,12 @@ class Query:
         prior = Prior.of(frame, tags, options)
         # The option is for photos that do not say, so that it can cover a mixed folder.
         height_m = tags.height_m or options.camera_height_m
+        tagged = tags.height_m is not None
         if (options.camera or photo.kind) == "panorama":
             lens = Equirectangular(photo.sphere or photo.full_circle)
-            return cls(_picture(photo.pixels(_PANORAMA_PX)), lens, True, height_m, LEVEL_RAD, prior)
+            return cls(
+                _picture(photo.pixels(_PANORAMA_PX)), lens, True, height_m, LEVEL_RAD, prior, tagged
+            )
         focal_px = tags.focal_px or _USUAL_FOCAL * max(photo.width, photo.height)
         return cls(
             _picture(photo.pixels(_PHOTO_PX)),
@@ -52,6 +56,7 @@ class Query:
             height_m,
             None if tags.tilt_deg is None else math.radians(tags.tilt_deg),
             prior,
+            tagged,
         )
 
     def around_horizon(self) -> "Query":

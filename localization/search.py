@@ -82,7 +82,8 @@ def _share_on_map(offsets: np.ndarray, margin: int, valid: Mask) -> Floats:
 
 def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[int, int, int]]:
     """The best positive (heading, row, column), each clearing its neighbourhood for the next."""
-    left, found = volume.copy(), []
+    left = volume.copy()
+    found: list[tuple[int, int, int]] = []
     while len(found) < count and left.max() > 0:
         heading, row, column = map(int, np.unravel_index(left.argmax(), left.shape))
         found.append((heading, row, column))

@@ -19,6 +19,8 @@ _SHARP_AGREEMENT = 25.0
 _MIN_BLOCKS = 8
 _MAX_ROUNDS = 4
 _SETTLED_PX = 2.0
+_KNOWN_TILT_RAD, _STEEPEST_RAD = math.radians(3), math.radians(75)
+_OTHER_TILTS_RAD = np.radians([-20, -13, -6, 6, 13, 20, 27])
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,17 @@ class _Match:
     ground_m: Floats
     pixel_m: float
 
+    def align(self, belief: Belief) -> tuple[float, np.ndarray]:
+        """Where the tilt is a guess, others are tried: a wrong one still matches the middle."""
+        camera, bends_px = self.camera, []
+        if belief.tilt_rad > _KNOWN_TILT_RAD:
+            uv, spread_m = camera.uv_of(self.ground_m), self.ground_m.std(axis=0).sum()
+            for tilt_rad in camera.tilt_rad + _OTHER_TILTS_RAD:
+                if -0.1 < tilt_rad < _STEEPEST_RAD:
+                    bent_m = replace(camera, tilt_rad=tilt_rad).ground_of(uv, 4 * camera.reach_m)
+                    bends_px.append(bent_m * spread_m / bent_m.std(axis=0).sum() / self.pixel_m)
+        return self.blocks.align(bends_px)
+
     def fit(self, belief: Belief, expected_px: np.ndarray) -> Fit | None:
         shifts_px, found = self.blocks.best_near(expected_px, 4)
         uv, map_m = self.camera.uv_of(self.ground_m), self.ground_m + shifts_px * self.pixel_m
@@ -75,7 +88,7 @@ def verify(levels: Levels, picture: Picture, guess: Camera, belief: Belief) -> C
     check = Check(guess)
     for _ in range(_MAX_ROUNDS):
         match = _match(levels, picture, check.camera, _COARSE)
-        agreement, shifts_px = match.blocks.align() if match else (0.0, np.empty(0))
+        agreement, shifts_px = match.align(belief) if match else (0.0, np.empty(0))
         if match is None or agreement <= check.agreement:
             break
         fit = match.fit(belief, shifts_px) if agreement > CHANCE_AGREEMENT else None

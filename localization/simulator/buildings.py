@@ -1,5 +1,7 @@
 """Buildings and plant, centred on the origin with their width along x."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.random import Generator
 
@@ -104,7 +106,7 @@ def tank(radius: float, height: float) -> Mesh:
         radius + 0.3,
         radius,
     )
-    steps = [tube(low, high, 0.25, STEEL, 4) for low, high in zip(stair, stair[1:], strict=False)]
+    steps = [tube(low, high, 0.25, STEEL, 4) for low, high in pairwise(stair)]
     walkway = box(oblong(radius, 0.8, height + 0.16 * radius, radius / 2), 0.2, STEEL)
     return join([loft(rings, (208, 208, 202), Surface.STEEL), walkway, *steps])
 

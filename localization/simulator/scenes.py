@@ -1,6 +1,7 @@
 """Casts rays into the world as it is on one day, and colours what they meet."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from localization.arrays import Floats, Mask
 from localization.encoding import unit
 from localization.errors import BadOption
+from localization.simulator.air import AIRS, rgb
 from localization.simulator.days import Day
 from localization.simulator.meshes import Mesh
 from localization.simulator.mipmaps import Mipmaps, lookup
@@ -19,31 +21,11 @@ _LIGHT_PIXEL_M = 0.5
 _MOTTLE_M, _GRIT_M = 70.0, 5.0
 
 
-def _rgb(*values: float) -> Floats:
-    return np.array(values, np.float32)[:, None]
-
-
-@dataclass(frozen=True)
-class _Air:
-    sun: Floats
-    ambient: Floats
-    horizon: Floats
-    zenith: Floats
-    visibility_m: float
-
-
-_AIRS = {
-    "clear": _Air(_rgb(1.12, 1.03, 0.86), _rgb(0.33, 0.38, 0.47), _rgb(0.8, 0.86, 0.93), _rgb(0.33, 0.52, 0.84), 2500),
-    "overcast": _Air(_rgb(0, 0, 0), _rgb(1, 1.02, 1.06), _rgb(0.88, 0.89, 0.91), _rgb(0.74, 0.77, 0.81), 1500),
-    "fog": _Air(_rgb(0, 0, 0), _rgb(0.9, 0.92, 0.95), _rgb(0.8, 0.81, 0.83), _rgb(0.82, 0.83, 0.85), 110),
-    "rain": _Air(_rgb(0, 0, 0), _rgb(0.72, 0.76, 0.82), _rgb(0.7, 0.72, 0.75), _rgb(0.52, 0.55, 0.6), 450),
-    "night": _Air(_rgb(0, 0, 0), _rgb(0.03, 0.036, 0.056), _rgb(0.13, 0.12, 0.14), _rgb(0.03, 0.04, 0.08), 1500),
-}  # fmt: skip
 _GROWTH = {
-    "spring": _rgb(1.02, 1.1, 0.92),
-    "summer": _rgb(1, 1, 1),
-    "autumn": _rgb(1.16, 1.02, 1),
-    "winter": _rgb(1.24, 1.04, 1.24),
+    "spring": rgb(1.02, 1.1, 0.92),
+    "summer": rgb(1, 1, 1),
+    "autumn": rgb(1.16, 1.02, 1),
+    "winter": rgb(1.24, 1.04, 1.24),
 }
 
 
@@ -68,7 +50,7 @@ class Scene:
                 "The simulator needs the package embreex, which has no build for this machine.",
                 "Simulate the site on x86-64 Linux, Windows or macOS, and copy its folder.",
             ) from error
-        self.day, self._air, self._world, self._ground = day, _AIRS[day.weather], world, ground
+        self.day, self._air, self._world, self._ground = day, AIRS[day.weather], world, ground
         self._embree = EmbreeScene()
         TriangleMesh(self._embree, things.points)
         edges, uv = things.points[:, 1:] - things.points[:, :1], things.uv
@@ -95,7 +77,7 @@ class Scene:
     def render(
         self, origins: Floats, directions: Floats, pixel_rad: float, pixel_m: float = 0
     ) -> Floats:
-        """(rows, columns, 3) rays to RGB in about 0..1. A pixel's size is an angle plus a length."""
+        """(rows, columns, 3) rays to RGB in about 0..1. A pixel spans an angle plus a length."""
         shape = directions.shape[:2]
         origins, directions = (
             np.ascontiguousarray(np.broadcast_to(part, directions.shape), np.float32).reshape(-1, 3)
@@ -106,25 +88,19 @@ class Scene:
         points = origins.T + rays * hits.distance_m
         size_m = pixel_m + pixel_rad * hits.distance_m
         sunlit = self._sunlit(points, hits, shape)
-        rgb = np.empty_like(rays)
-        things, ground, sky = map(
-            np.flatnonzero,
-            (hits.on_thing, hits.on_ground & ~hits.on_thing, ~(hits.on_thing | hits.on_ground)),
+        things = np.flatnonzero(hits.on_thing)
+        ground = np.flatnonzero(hits.on_ground & ~hits.on_thing)
+        sky = np.flatnonzero(~(hits.on_thing | hits.on_ground))
+        picture = np.empty_like(rays)
+        for at, shade in ((things, partial(self._things, hits)), (ground, self._floor)):
+            colours = shade(*(part.take(at, axis=-1) for part in (points, rays, size_m, sunlit)))
+            _put(picture, at, self._air.hazed(colours, hits.distance_m[at], origins[at, 2]))
+        _put(
+            picture,
+            sky,
+            self._air.sky(rays.take(sky, axis=1), self.day.sun, self._clouds, self._shift[1]),
         )
-        for at, colours in (
-            (things, self._things(hits, *(part.take(things, axis=-1) for part in (points, rays, size_m, sunlit)))),
-            (ground, self._floor(*(part.take(ground, axis=-1) for part in (points, rays, size_m, sunlit)))),
-        ):  # fmt: skip
-            # Haze lies low, so a view from above passes through less of it.
-            depth_m = hits.distance_m[at] / (1 + origins[at, 2] / 60)
-            colours += (self._air.horizon - colours) * (
-                1 - np.exp(depth_m / -self._air.visibility_m)
-            )
-            for channel, values in zip(rgb, colours, strict=True):
-                channel[at] = values
-        for channel, values in zip(rgb, self._sky(rays.take(sky, axis=1)), strict=True):
-            channel[sky] = values
-        return np.asarray(cv2.merge(list(rgb.reshape(3, *shape))), np.float32)
+        return np.asarray(cv2.merge(list(picture.reshape(3, *shape))), np.float32)
 
     def reflectance(self, hits: Hits, points: Floats) -> Floats:
         """The brightness in 0..1 of what rays met at (3, rays) points."""
@@ -159,9 +135,8 @@ class Scene:
         lit[solid] = ~self._blocked(origins + np.float32(0.08) * self.day.sun, self.day.sun)
         halve = np.array([[0.5, 0, 0], [0, 0.5, 0]])
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-        return cv2.warpAffine(
-            lit, halve, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-        ).ravel()
+        full = cv2.warpAffine(lit, halve, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(full, np.float32).ravel()
 
     def _lit(
         self, colours: Floats, points: Floats, sun: Floats, sky: Floats | None = None
@@ -170,7 +145,7 @@ class Scene:
         open_sky, lamps = lookup(self._light, x, y)
         light = self._air.sun * sun + self._air.ambient * (open_sky if sky is None else sky)
         if self.day.weather == "night":
-            light += _rgb(1, 0.78, 0.48) * (lamps * (1 - points[2] / 9).clip(0))
+            light += rgb(1, 0.78, 0.48) * (lamps * (1 - points[2] / 9).clip(0))
         # Light adds up linearly, and colours are gamma-encoded.
         return colours * np.sqrt(light)
 
@@ -193,7 +168,7 @@ class Scene:
         colours = self._lit(colours, points, sun, sky)
         if self.day.weather == "night":
             home = np.sin(np.floor(u) * 5.1 + np.floor(v) * 2.3 + faces[6]) > 0.4
-            colours += _rgb(0.7, 0.56, 0.3) * ((texel[3] < 0.3) & (texel[0] < 0.32) & home)
+            colours += rgb(0.7, 0.56, 0.3) * ((texel[3] < 0.3) & (texel[0] < 0.32) & home)
         return colours
 
     def _paint(self, points: Floats, size_m: Floats) -> Floats:
@@ -217,7 +192,7 @@ class Scene:
         colours *= (
             1
             + hard
-            + growth * (soft - hard + _GROWTH[self.day.season] - 1 + _rgb(0.075, 0.02, 0.05) * dry)
+            + growth * (soft - hard + _GROWTH[self.day.season] - 1 + rgb(0.075, 0.02, 0.05) * dry)
         )
         if self._snow:
             colours += (0.9 - colours) * (growth * 1.3 + 0.35 * drifts - 0.25).clip(0, 0.95)
@@ -227,13 +202,8 @@ class Scene:
             colours += wet * ((1 + rays[2]) ** 5 * 0.6 * self._air.horizon - 0.38 * colours)
         return colours
 
-    def _sky(self, rays: Floats) -> Floats:
-        air, up = self._air, np.abs(rays[2])
-        colours = air.horizon + (air.zenith - air.horizon) * np.sqrt(up)
-        u, v = 0.16 * rays[:2] / (up + 0.12)
-        _, _, shade, cloud = mottle().sample(u + self._shift[1], v, 0.0003 / (up + 0.05))
-        if not air.sun.any():
-            return colours * (1 + (cloud - 0.5) * up * (self.day.weather != "fog") * 0.6)
-        cover = ((cloud - self._clouds) * 7).clip(0, 1) * (5 * up).clip(0, 1)
-        glare = np.exp(60 * (self.day.sun @ rays - 1))
-        return colours + (1.08 - 0.3 * shade - colours) * cover + 0.6 * glare
+
+def _put(picture: Floats, at: np.ndarray, colours: Floats) -> None:
+    # Several times faster than one indexed assignment over both axes.
+    for channel, values in zip(picture, colours, strict=True):
+        channel[at] = values

@@ -64,7 +64,7 @@ def _graded(rng: Generator, light: Floats, gain: float, contrast: float, cast: f
 
 
 def survey(rng: Generator, scene: Scene, side_px: int, pixel_m: float) -> Pixels:
-    """An orthophoto: exact on the ground, where its pixel (x, y) is the point (x, y) × `pixel_m`."""
+    """An orthophoto. On the ground, its pixel (x, y) is exactly the point (x, y) × `pixel_m`."""
     direction = unit(np.append(_SURVEY_LEAN * forward_of(scene.day.seed), -1))
     strips = []
     for top in range(0, side_px, _STRIP_PX):

@@ -140,4 +140,4 @@ def _walk(
             rng.normal(0, sways),
         )
         heading_rad = (place.angle_rad + math.pi / 2 + look_rad + swing) % math.tau
-        yield Camera(lens, height_m, LEVEL_RAD + nod, *place.xy_m.tolist(), heading_rad, bank)
+        yield Camera(lens, height_m, LEVEL_RAD + nod, bank_rad=bank).at(place.xy_m, heading_rad)

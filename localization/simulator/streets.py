@@ -1,6 +1,7 @@
 """Lays out the streets, and hands each block between them to a use."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -48,7 +49,7 @@ def _streets(rng: Generator, world: World) -> list[tuple[LineString, float]]:
     for order, lines, stops in ((1, xs, ys), (-1, ys, xs)):
         for at in lines:
             width_m = _MAIN_M if rng.random() < 0.3 else _SIDE_M
-            for start, end in zip(stops, stops[1:], strict=False):
+            for start, end in pairwise(stops):
                 points = np.linspace((at, start), (at, end), 24)[:, ::order]
                 points = (points + bends * np.sin(points[:, ::-1] / waves + phases)) @ rotation
                 line = LineString(points + world.size_m / 2)

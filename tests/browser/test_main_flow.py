@@ -7,15 +7,13 @@ from playwright.sync_api import expect
 from pyproj import Geod
 
 from localization.sites import read_site
-from localization.simulator.sites import write_site
 from tests.browser.gestures import BLUE, add_map, drop, read_place, row, where_on_map
 from tests.webapp.processes import PASSWORD, PATIENCE_S, Installation, finished_photos, until
 
 
-def test_a_new_user_uploads_a_site_and_sees_where_each_photo_was_taken(page, tmp_path):
-    write_site(tmp_path / "site")
-    site = read_site(tmp_path / "site")
-    with (tmp_path / "site" / "truth.csv").open() as file:
+def test_a_new_user_uploads_a_site_and_sees_where_each_photo_was_taken(page, demo, tmp_path):
+    site = read_site(demo.folder)
+    with (demo.folder / "truth.csv").open() as file:
         truth = {line["photo"].split("/")[-1]: line for line in csv.DictReader(file)}
     with Installation(tmp_path) as crossfix:
         crossfix.start()
@@ -39,7 +37,7 @@ def test_a_new_user_uploads_a_site_and_sees_where_each_photo_was_taken(page, tmp
         assert not re.search(r"'(lat|lon)\w*':", str(photos))
         assert [photo["result"] for photo in photos.values() if photo["status"] == "failed"] == []
         located = [name for name, photo in photos.items() if photo["status"] == "located"]
-        assert len(located) >= count / 2
+        assert len(located) >= 8
         for name in located:
             row(page, name).click()
             expect(page.locator("#panel h2")).to_have_text(name)

@@ -12,8 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from localization.sites import read_site
-from localization.simulator.sites import write_site
 from tests.webapp.processes import ROOT, Installation, until
 
 # The pinned build tools are already here, so nothing comes from PyPI.
@@ -69,7 +67,7 @@ def test_the_wheel_adds_only_its_four_packages(wheel):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_demo_and_locates_a_photo(source, wheel, repository, tmp_path):
+def test_an_install_runs_the_demo_and_locates_a_photo(source, wheel, repository, demo, tmp_path):
     requirement = wheel if source == "wheel" else f"git+{repository.as_uri()}"
     program = install(requirement, tmp_path / "venv")
     # A user's own folder of this name must not be taken for Crossfix's.
@@ -93,7 +91,5 @@ def test_an_install_runs_the_demo_and_locates_a_photo(source, wheel, repository,
         assert not counts["failed"]
         crossfix.stop()
 
-        write_site(tmp_path / "site")
-        site = read_site(tmp_path / "site")
-        printed = crossfix.run("locate", site.map_path, site.photo_paths[0], "--json").stdout
+        printed = crossfix.run("locate", demo.map, demo.photos("drone")[0], "--json").stdout
         assert len(json.loads(printed)["candidates"]) == 3

@@ -2,11 +2,10 @@ import json
 import subprocess
 import sys
 
-import click
 import pytest
 from click.testing import CliRunner
 
-from crossfix.web import COMMANDS
+from crossfix.cli import main
 from tests.webapp import files
 from tests.webapp.processes import PASSWORD, ROOT
 from webapp.accounts.models import User
@@ -16,9 +15,8 @@ from webapp.projects.models import Project
 @pytest.fixture
 def run(transactional_db, tmp_path, monkeypatch):
     monkeypatch.setenv("CROSSFIX_DATA", str(tmp_path))
-    group = click.Group(commands=COMMANDS)
     return lambda *args, stdin=None: CliRunner().invoke(
-        group, list(map(str, args)), input=stdin, catch_exceptions=False
+        main, list(map(str, args)), input=stdin, catch_exceptions=False
     )
 
 
