@@ -8,17 +8,10 @@ from typing import Any
 
 import click
 
+from crossfix import flags
 from crossfix.terminal import Bars, Table, printable, say
 from localization.errors import BadOption
-from localization.options import CAMERA_KINDS, CameraKind, LocateOptions
-
-_PATH = click.Path(path_type=Path)
-scale_option = click.option(
-    "--metres-per-pixel", type=float, metavar="M", help="The scale of a map with no georeference."
-)
-model_option = click.option(
-    "--model", type=_PATH, metavar="DIR", help="A folder of weights, in place of the default."
-)
+from localization.options import CameraKind, LocateOptions
 
 
 def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
@@ -32,20 +25,18 @@ def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[floa
 
 
 @click.command()
-@click.argument("map_path", metavar="MAP", type=_PATH)
-@click.argument("paths", metavar="PHOTO_OR_FOLDER...", nargs=-1, required=True, type=_PATH)
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON a photo.")
+@click.argument("map_path", metavar="MAP", type=flags.PATH)
+@click.argument("paths", metavar="PHOTO_OR_FOLDER...", nargs=-1, required=True, type=flags.PATH)
+@flags.as_json
 @click.option("--top-k", default=3, show_default=True, help="How many candidates to return.")
-@click.option("--ignore-priors", is_flag=True, help="Ignore position and heading tags.")
-@click.option(
-    "--camera-height", type=float, metavar="METRES", help="For photos whose tags do not say."
-)
-@click.option("--camera", type=click.Choice(CAMERA_KINDS), help="What took the photos.")
-@scale_option
+@flags.ignore_priors
+@flags.camera_height
+@flags.camera
+@flags.scale
 @click.option(
     "--area", callback=_area, metavar="X0,Y0,X1,Y1", help="Where the camera stood, in map pixels."
 )
-@model_option
+@flags.model
 @click.option(
     "--pictures",
     type=click.Path(file_okay=False, path_type=Path),
@@ -76,11 +67,9 @@ def locate(
         photos = [photo for photo in photos if not writer.wrote(photo)]
     if not photos:
         raise BadOption("No photos were found.", "Use JPEG, PNG, TIFF, WebP or HEIC files.")
-    bars, table, counts = Bars(), Table(list(map(str, photos))), Counter[str]()
-    with Locator(map_path, metres_per_pixel, model, bars) as locator:
-        for done, photo in enumerate(photos):
-            bars("Locating photos", done, len(photos))
-            result = locator.locate(photo, options)
+    table, counts = Table(list(map(str, photos))), Counter[str]()
+    with Locator(map_path, metres_per_pixel, model, Bars()) as locator:
+        for done, result in enumerate(locator.locate_all(photos, options)):
             counts[result.status] += 1
             if as_json:
                 say(json.dumps(result.to_json()))
@@ -88,17 +77,16 @@ def locate(
                 say("\n".join([*([] if done else [table.header()]), *table.rows(result)]))
             if writer and result.candidates:
                 writer.write(locator.map, result)
-        bars("Locating photos", len(photos), len(photos))
     totals = (f"{counts[status]} {status}" for status in ("located", "uncertain", "failed"))
     click.echo(", ".join(totals), err=True)
     sys.exit(1 if counts["failed"] else 0)
 
 
 @click.command()
-@click.argument("file", type=_PATH)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@scale_option
-@model_option
+@click.argument("file", type=flags.PATH)
+@flags.as_json
+@flags.scale
+@flags.model
 def inspect(file: Path, as_json: bool, metres_per_pixel: float | None, model: Path | None) -> None:
     """Show what Crossfix reads from a photo or a map."""
     from inference.inspecting import describe_file

@@ -1,14 +1,18 @@
 """The commands that make and measure site folders: `simulate` and `evaluate`."""
 
+import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from crossfix.photos import scale_option
-from crossfix.terminal import Bars
-from localization.options import CAMERA_KINDS
-from localization.simulator.options import LAYOUTS, SEASONS, WEATHERS, SiteOptions
+from crossfix import flags
+from crossfix.terminal import Bars, printable, say
+from localization.errors import BadOption
+from localization.options import CAMERA_KINDS, CameraKind, LocateOptions
+from localization.simulator.options import LAYOUTS, SEASONS, STANDARD, WEATHERS, SiteOptions
 
 
 def _number(flag: str, name: str, kind: type, text: str) -> Any:
@@ -29,9 +33,7 @@ def _several(flag: str, name: str, choices: tuple[str, ...], text: str) -> Any:
 
 
 @click.command()
-@click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="SITE", help="A new folder."
-)
+@click.option("--out", required=True, type=flags.PATH, metavar="SITE", help="A new folder.")
 @_number("--seed", "seed", int, "The same seed and options give the same site.")
 @click.option("--layout", type=click.Choice(LAYOUTS), default=SiteOptions.layout, show_default=True)
 @_number("--size", "size_m", float, "The map's side, in metres.")
@@ -49,17 +51,101 @@ def _several(flag: str, name: str, choices: tuple[str, ...], text: str) -> Any:
 @click.option("--lidar", is_flag=True, help="Add a scan to each photo taken on the ground.")
 @click.option(
     "--drape",
-    type=click.Path(path_type=Path),
+    type=flags.PATH,
     metavar="MAP",
     help="Use this orthophoto as the ground.",
 )
-@scale_option
-def simulate(out: Path, **options: Any) -> None:
+@flags.scale
+@click.option("--standard", is_flag=True, help="Write the standard benchmark's sites under SITE.")
+def simulate(out: Path, standard: bool, **chosen: Any) -> None:
     """Write a simulated site, with exact poses."""
     from localization.simulator.sites import write_site
 
-    write_site(out, SiteOptions(**options), Bars())
-    click.echo(f"Wrote a simulated site with {options['photos']} photos to {out}.")
+    options = SiteOptions(**chosen)
+    if standard and options != SiteOptions():
+        raise click.UsageError("--standard takes no other option than --out.")
+    sites = {out / each.layout: each for each in STANDARD} if standard else {out: options}
+    for folder, each in sites.items():
+        write_site(folder, each, Bars())
+        click.echo(f"Wrote a simulated site with {each.photos} photos to {folder}.")
 
 
-COMMANDS: list[click.Command] = [simulate]
+@click.command()
+@click.argument("folders", metavar="SITE...", nargs=-1, required=True, type=flags.PATH)
+@flags.as_json
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write an HTML report.",
+)
+@click.option("--metres", default=5.0, show_default=True, help="A right pose lies within this.")
+@click.option("--degrees", default=10.0, show_default=True, help="And within this.")
+@flags.ignore_priors
+@flags.camera_height
+@flags.camera
+@flags.scale
+@flags.model
+def evaluate(
+    folders: tuple[Path, ...],
+    as_json: bool,
+    report: Path | None,
+    metres: float,
+    degrees: float,
+    ignore_priors: bool,
+    camera_height: float | None,
+    camera: CameraKind | None,
+    metres_per_pixel: float | None,
+    model: Path | None,
+) -> None:
+    """Locate the photos of site folders, and measure the results against their true poses."""
+    from inference import evaluating
+    from localization.evaluation.cases import Tolerance
+    from localization.sites import read_site
+
+    if report and not report.resolve().parent.is_dir():
+        raise BadOption(f"There is no folder for {report}.", "Make it first.")
+    sites = [read_site(folder) for folder in dict.fromkeys(folders)]
+    if metres_per_pixel is not None:
+        sites = [replace(site, metres_per_pixel=metres_per_pixel) for site in sites]
+    options = LocateOptions(
+        ignore_priors=ignore_priors, camera=camera, camera_height_m=camera_height
+    )
+    evaluation = evaluating.evaluate(sites, options, Tolerance(metres, degrees), model, Bars())
+    say(json.dumps(evaluation.summary) if as_json else "\n".join(_headlines(evaluation.summary)))
+    if report:
+        report.write_text(evaluation.to_html(), "utf-8", "replace")
+
+
+def _headlines(summary: dict[str, Any]) -> Iterator[str]:
+    row = "{:<14}{:>7}{:>9}{:>9}{:>7}{:>7}{:>10}{:>13}{:>14}".format
+    within = "{metres:g} m and {degrees:g}°".format(**summary["tolerance"])
+    simulated = " (simulated)" if summary["simulated"] else ""
+    yield f"{printable(', '.join(summary['sites']))}{simulated}; right is within {within}"
+    yield row(
+        "",
+        "Photos",
+        "Located",
+        "Wrongly",
+        "Top 1",
+        "Top 3",
+        "Median",
+        "Prior top 1",
+        "Prior median",
+    )
+    for name, scores in [*summary["by"]["camera"].items(), ("all", summary)]:
+        model, prior = scores["model"], scores["prior"]
+        medians = (each["position_m"]["median"] for each in (model, prior))
+        ours, tags = ("-" if metres is None else f"{metres:.1f} m" for metres in medians)
+        counts = (scores[key] for key in ("photos", "located", "located_wrong"))
+        yield row(
+            printable(name),
+            *counts,
+            model["hits"]["1"],
+            model["hits"]["3"],
+            ours,
+            prior["hits"]["1"],
+            tags,
+        )
+
+
+COMMANDS: list[click.Command] = [simulate, evaluate]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from crossfix.photos import scale_option
+from crossfix import flags
 from crossfix.terminal import Bars
 
 _port = click.option(
@@ -80,7 +80,7 @@ def demo(port: int) -> None:
 @click.argument("site", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--name", help="The project's name, if not the site's.")
 @click.option("--user", "username", help="The project's admin, where there are several accounts.")
-@scale_option
+@flags.scale
 def import_(
     site: Path, name: str | None, username: str | None, metres_per_pixel: float | None
 ) -> None:

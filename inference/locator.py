@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
@@ -41,7 +42,8 @@ class Locator:
         except CrossfixError:
             self.map.close()
             raise
-        self._fields = Fields(Levels(self.map), self.runtime, progress or (lambda *_: None))
+        self._progress = progress or (lambda *_: None)
+        self._fields = Fields(Levels(self.map), self.runtime, self._progress)
         self._threads = ThreadpoolController().select(internal_api="openblas")
 
     def __enter__(self) -> "Locator":
@@ -52,6 +54,15 @@ class Locator:
 
     def close(self) -> None:
         self.map.close()
+
+    def locate_all(
+        self, photo_paths: Sequence[str | os.PathLike[str]], options: LocateOptions = _DEFAULTS
+    ) -> Iterator[Result]:
+        """One result a photo, in the order given."""
+        for done, path in enumerate(photo_paths):
+            self._progress("Locating photos", done, len(photo_paths))
+            yield self.locate(path, options)
+        self._progress("Locating photos", len(photo_paths), len(photo_paths))
 
     def locate(
         self, photo_path: str | os.PathLike[str], options: LocateOptions = _DEFAULTS

@@ -22,7 +22,7 @@ _SUFFIX = ".result.jpg"
 
 
 def draw_result(
-    overhead: OverheadMap, result: Result, truth: PixelPose | None = None
+    overhead: OverheadMap, result: Result, truth: PixelPose | None = None, truth_faces: bool = True
 ) -> Image.Image:
     """The photo across the top, and a panel for each candidate. `truth` is drawn in green."""
     width = _COLUMNS * (_SIDE + _GAP) + _GAP
@@ -38,7 +38,7 @@ def draw_result(
         row, column = divmod(index, _COLUMNS)
         x, y = _GAP + column * (_SIDE + _GAP), top + row * (_BAR + _SIDE)
         colour = _AMBER if result.status != "located" else _GREY if index else _BLUE
-        sheet.paste(_panel(overhead, candidate, colour, truth), (x, y + _BAR))
+        sheet.paste(_panel(overhead, candidate, colour, truth, truth_faces), (x, y + _BAR))
         pose, share = candidate.pose, math.floor(100 * candidate.confidence_pose)
         label = f"{index + 1}.  x {pose.x:.0f}, y {pose.y:.0f}, confidence {share}%"
         pen.text((x, y + 5), label, "black", font)
@@ -46,7 +46,11 @@ def draw_result(
 
 
 def _panel(
-    overhead: OverheadMap, candidate: Candidate, colour: str, truth: PixelPose | None
+    overhead: OverheadMap,
+    candidate: Candidate,
+    colour: str,
+    truth: PixelPose | None,
+    truth_faces: bool,
 ) -> Image.Image:
     pose, pixel_m = candidate.pose, np.array(overhead.frame.metres_per_pixel)
     shown = np.array([[pose.x, pose.y], *(candidate.footprint or [])])
@@ -65,7 +69,7 @@ def _panel(
     for mark, fill in ((truth, _GREEN), (pose, colour)):
         if mark is not None:
             here, ahead = place(np.array([mark.x, mark.y])), forward_of(mark.theta) * pixel_m
-            tip = here + 36 * ahead / np.linalg.norm(ahead)
+            tip = here + 36 * (truth_faces or mark is pose) * ahead / np.linalg.norm(ahead)
             for ink, stroke in (("white", 8), (fill, 4)):
                 pen.line([*here, *tip], ink, stroke)
             pen.circle(here.tolist(), 8, fill, "white", 2)

@@ -143,6 +143,10 @@ class MapFrame:
         affine = self._crs_from_pixel @ self.pixel_from_ground @ ground_from_new
         return MapFrame(width, height, tuple(affine[:2].ravel().tolist()), self.crs_wkt)
 
+    def ground_pose(self, pose: PixelPose) -> tuple[Floats, float]:
+        heading_rad = angle_of(self.ground_from_pixel[:2, :2] @ forward_of(pose.theta))
+        return transform(self.ground_from_pixel, (pose.x, pose.y)), heading_rad
+
     def pixel_pose(self, xy_m: Floats, heading_rad: float) -> PixelPose:
         x, y = transform(self.pixel_from_ground, xy_m)
         theta = angle_of(self.pixel_from_ground[:2, :2] @ forward_of(heading_rad))

@@ -1,7 +1,7 @@
 """What comes back for a photo. Poses are in the map's own pixels: see docs/coordinates.md."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -70,6 +70,9 @@ class Result:
     candidates: tuple[Candidate, ...] = ()
     notes: tuple[str, ...] = ()
     error: CrossfixError | None = None
+
+    def top(self, count: int) -> "Result":
+        return replace(self, candidates=self.candidates[:count])
 
     def to_json(self) -> dict[str, Any]:
         return {

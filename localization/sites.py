@@ -17,6 +17,7 @@ _LAYOUT_HINT = "A site folder holds map.tif (or .png, .jpg, .jp2) and a photos f
 
 @dataclass(frozen=True)
 class Site:
+    folder: Path
     name: str
     map_path: Path
     photo_paths: list[Path]
@@ -24,6 +25,8 @@ class Site:
     options: LocateOptions
     metres_per_pixel: float | None
     """For a map with no georeference."""
+    poses: dict[str, Any]
+    """As site.json has them; `read_truth` checks them."""
 
 
 def read_site(folder: str | os.PathLike[str]) -> Site:
@@ -36,6 +39,8 @@ def read_site(folder: str | os.PathLike[str]) -> Site:
         raise BadOption(f"{folder} has no map image.", _LAYOUT_HINT)
     settings = _read_settings(folder / "site.json")
     return Site(
+        folder=folder,
+        poses=settings.get("poses", {}),
         name=settings.get("name") or folder.resolve().name,
         map_path=map_path,
         photo_paths=find_photos([folder / "photos"]),

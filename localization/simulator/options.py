@@ -61,3 +61,10 @@ class SiteOptions:
         ):
             if unknown := [value for value in chosen if value not in known]:
                 raise BadOption(f"{unknown[0]!r} is not on offer.", f"Use {', '.join(known)}.")
+
+
+STANDARD = tuple(
+    SiteOptions(seed, layout, size_m=520, photos=300, walk=10, lidar=True)
+    for seed, layout in enumerate(LAYOUTS, 9001)
+)
+"""The benchmark. Nothing may be trained, tuned or calibrated on these seeds."""

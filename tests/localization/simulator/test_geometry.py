@@ -61,10 +61,10 @@ def test_in_each_kind_of_photo(scene, camera):
 
 
 def test_in_a_panorama_by_plain_reckoning(scene):
-    """Facing up the map from 2 m left of the disc and 2 m high: 90° right, and 45° down."""
-    camera = Camera(SPHERE, 2, LEVEL_RAD, PAINT[0] - 2, PAINT[1])
+    """Facing up the map from 8 m left of the disc and 8 m high: 90° right, and 45° down."""
+    camera = Camera(SPHERE, 8, LEVEL_RAD, PAINT[0] - 8, PAINT[1])
     assert middle(sensors.photograph(scene, camera, 1200, 600), 0) == pytest.approx(
-        [900, 450], abs=2
+        [900, 450], abs=1
     )
 
 

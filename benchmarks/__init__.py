@@ -1,0 +1,1 @@
+"""Timings, as ratios within one run. See docs/figures.md."""

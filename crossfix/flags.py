@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+from localization.options import CAMERA_KINDS
+
+PATH = click.Path(path_type=Path)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+scale = click.option(
+    "--metres-per-pixel", type=float, metavar="M", help="The scale of a map with no georeference."
+)
+model = click.option(
+    "--model", type=PATH, metavar="DIR", help="A folder of weights, in place of the default."
+)
+ignore_priors = click.option(
+    "--ignore-priors", is_flag=True, help="Ignore position and heading tags."
+)
+camera_height = click.option(
+    "--camera-height", type=float, metavar="METRES", help="For photos whose tags do not say."
+)
+camera = click.option("--camera", type=click.Choice(CAMERA_KINDS), help="What took the photos.")

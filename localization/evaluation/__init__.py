@@ -1,0 +1,1 @@
+"""Measures results against true poses. See docs/evaluation.md."""
