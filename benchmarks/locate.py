@@ -68,19 +68,16 @@ def main(
     print(f"{site.name}, warm; the floor is {1000 * floor_s:.0f} ms")
     for name in list(contenders)[1:]:
         own = [each[name] / floor_s for each in times]
-        print(
-            f"{name:<9} median {statistics.median(own):.2f} × floor, mean {statistics.fmean(own):.2f} ×, top 1 {hits[name]} of {len(truths)}"
-        )
-    command = [sys.executable, "-m", "crossfix", "locate", site.map_path, "--json"]
+        ratios = f"median {statistics.median(own):.2f} × floor, mean {statistics.fmean(own):.2f} ×"
+        print(f"{name:<9} {ratios}, top 1 {hits[name]} of {len(truths)}")
+    command = [sys.executable, "-m", "crossfix", "locate", str(site.map_path), "--json"]
     command += ["--camera-height", str(camera_height)] if camera_height else []
     one_s, all_s = (
         _seconds(lambda photos: subprocess.run([*command, photos], capture_output=True), photos)
         for photos in (site.photo_paths[0], folder / "photos")
     )
-    each_s = all_s / len(site.photo_paths)
-    print(
-        f"Command   one photo {one_s / floor_s:.1f} × floor, the folder {each_s / floor_s:.2f} × a photo"
-    )
+    one, each = one_s / floor_s, all_s / len(site.photo_paths) / floor_s
+    print(f"Command   one photo {one:.1f} × floor, the folder {each:.2f} × a photo")
 
 
 if __name__ == "__main__":

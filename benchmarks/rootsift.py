@@ -21,7 +21,7 @@ class RootSift:
         self._pixel_m, self._sift, levels = pixel_m, cv2.SIFT.create(), Levels(overhead)
         patch = levels.read(pixel_m, levels.bounds(pixel_m))
         self._points, descriptors = self._describe(patch.rgb, patch.valid.view(np.uint8))
-        self._matcher = cv2.FlannBasedMatcher({"algorithm": 1, "trees": 4}, {"checks": 32})
+        self._matcher = cv2.FlannBasedMatcher({"algorithm": 1, "trees": 4}, {"checks": 64})
         self._matcher.add([descriptors])
         self._matcher.train()
 
@@ -49,18 +49,18 @@ class RootSift:
         seen = points[[pair.queryIdx for pair in pairs]]
         mapped = self._points[[pair.trainIdx for pair in pairs]]
         inliers = (
-            cv2.estimateAffinePartial2D(seen, mapped, ransacReprojThreshold=5, maxIters=10_000)[
+            cv2.estimateAffinePartial2D(seen, mapped, ransacReprojThreshold=10, maxIters=10_000)[
                 1
             ].ravel()
             > 0
         )
-        if inliers.sum() < _LEAST_INLIERS:
+        if len(np.unique(mapped[inliers], axis=0)) < _LEAST_INLIERS:
             return None
         rays = lens.rays(seen[inliers] / rgb.shape[1::-1])
         ground = np.column_stack([mapped[inliers] * self._pixel_m, np.zeros(inliers.sum())])
         _, turn, shift = cv2.solvePnP(
-            ground, rays[:, :2] / lens.focal, np.eye(3), None, flags=cv2.SOLVEPNP_IPPE
+            ground, rays[:, :2] / lens.focal, np.eye(3), None, flags=cv2.SOLVEPNP_ITERATIVE
         )
-        rotation = cv2.Rodrigues(turn)[0]
+        rotation = np.asarray(cv2.Rodrigues(turn)[0], float)
         xy_m = (-rotation.T @ shift).ravel()[:2]
         return (xy_m, angle_of(-rotation[1, :2])) if math.isfinite(xy_m.sum()) else None

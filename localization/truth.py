@@ -101,7 +101,7 @@ def _from_table(path: Path, names: _Names, frame: MapFrame) -> Iterator[tuple[Pa
 
 
 def _from_pose(pose: Any, frame: MapFrame) -> Truth:
-    values = (
+    values: list[Any] = (
         [pose.get(key) for key in ("x", "y", "theta")] if isinstance(pose, dict) else [None] * 3
     )
     x, y, theta = values

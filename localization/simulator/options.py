@@ -9,7 +9,7 @@ from localization.options import CAMERA_KINDS, CameraKind
 
 Season = Literal["spring", "summer", "autumn", "winter"]
 Weather = Literal["clear", "overcast", "fog", "rain", "night"]
-Layout = Literal["town", "yard", "mixed"]
+Layout = Literal["town", "yard", "country", "mixed"]
 SEASONS: tuple[Season, ...] = get_args(Season)
 WEATHERS: tuple[Weather, ...] = get_args(Weather)
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
@@ -64,7 +64,7 @@ class SiteOptions:
 
 
 STANDARD = tuple(
-    SiteOptions(seed, layout, size_m=520, photos=300, walk=10, lidar=True)
-    for seed, layout in enumerate(LAYOUTS, 9001)
+    SiteOptions(seed, layout, size_m=520, photos=300, walk=10, gps_error_m=15, lidar=True)
+    for seed, layout in enumerate(LAYOUTS[:3], 9001)
 )
 """The benchmark. Nothing may be trained, tuned or calibrated on these seeds."""

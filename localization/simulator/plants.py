@@ -28,16 +28,24 @@ class Plant:
     scale: float
     angle_rad: float
     tint: Floats
+    coarse: bool
 
     @classmethod
-    def of(cls, rng: Generator, shapes: range, xy_m: Floats, scale: float = 1) -> "Plant":
+    def of(
+        cls, rng: Generator, shapes: range, xy_m: Floats, scale: float = 1, coarse: bool = False
+    ) -> "Plant":
         tint = rng.normal(1, 0.09) * rng.normal(1, 0.035, 3)
         return cls(
-            int(rng.choice(shapes)), xy_m, scale * rng.uniform(0.7, 1.55), rng.uniform(0, 7), tint
+            int(rng.choice(shapes)),
+            xy_m,
+            scale * rng.uniform(0.7, 1.55),
+            rng.uniform(0, 7),
+            tint,
+            coarse,
         )
 
     def mesh(self, season: Season, distant: bool) -> Mesh:
-        shape = _shape(self.shape, season, 0.2 if distant else 1)
+        shape = _shape(self.shape, season, 0.2 if distant or self.coarse else 1)
         return shape.placed(self.xy_m, self.angle_rad, self.scale).tinted(self.tint)
 
 

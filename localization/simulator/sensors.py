@@ -71,7 +71,7 @@ def survey(rng: Generator, scene: Scene, side_px: int, pixel_m: float) -> Pixels
         xy_m = Box(0, top, side_px, min(top + _STRIP_PX, side_px)).centres() * pixel_m
         origins = np.dstack([xy_m, 0 * xy_m[..., 0]]) + direction * _SURVEY_HEIGHT_M / direction[2]
         strips.append(scene.render(origins, np.broadcast_to(direction, origins.shape), 0, pixel_m))
-    light = np.asarray(cv2.GaussianBlur(np.vstack(strips), (0, 0), 0.8), np.float32)
+    light = np.asarray(cv2.GaussianBlur(np.vstack(strips), (0, 0), 1.1), np.float32)
     light = _graded(rng, light, rng.uniform(1, 1.2), rng.uniform(1, 1.3), cast=0.025)
     return (light + 2 * rng.standard_normal(light.shape, np.float32)).clip(0, 255).astype(np.uint8)
 

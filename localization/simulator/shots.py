@@ -24,6 +24,8 @@ _EDGE_M = 15.0
 _STEP_S = 5
 # How much of a GPS error is left at the next photo.
 _GPS_MEMORY = 0.85
+# Among walls and trees, a receiver is further out than it says.
+_UNDERSTATED, _UNDERSTATED_SHARE = 2, 0.2
 _COMPASS_RAD = {"panorama": None, "perspective": math.radians(12), "drone": math.radians(4)}
 
 
@@ -52,6 +54,7 @@ def plan_walks(rng: Generator, world: World, options: SiteOptions) -> Iterator[l
         cameras = _flight(rng, world, count) if kind == "drone" else _walk(rng, paths, kind, count)
         width, height = (round(side * options.detail / 4) * 4 for side in _SIZES_PX[kind])
         sigma_m, compass = options.gps_error_m / RADIUS_PER_SIGMA, _COMPASS_RAD[kind]
+        sigma_m *= _UNDERSTATED if rng.random() < _UNDERSTATED_SHARE else 1
         error_m, shots = rng.normal(0, sigma_m, 2), []
         for step, camera in enumerate(cameras):
             compass_rad = compass and camera.heading_rad + rng.normal(0, compass)
@@ -129,7 +132,7 @@ def _walk(
             Equirectangular(SphereCrop(math.tau, math.pi / 2, math.pi)),
             rng.uniform(1.8, 2.6),
         )
-        look_rad, sways = rng.uniform(0, math.tau), (0.05, 0.012, 0.012)
+        look_rad, sways = rng.uniform(0, math.tau), (0.05, 0.02, 0.02)
     else:
         lens, height_m = _lens(rng, 24, 32), rng.uniform(1.3, 1.7)
         look_rad, sways = rng.normal(0, 0.45), (0.2, 0.06, 0.02)

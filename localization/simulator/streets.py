@@ -12,17 +12,18 @@ from shapely.ops import substring
 from localization.frames import turn
 from localization.simulator import blocks, buildings, vehicles
 from localization.simulator.blocks import ASPHALT, LINE, PAVING
+from localization.simulator.country import cultivate
 from localization.simulator.options import Layout
 from localization.simulator.plots import Place, along
 from localization.simulator.world import MARGIN_M, Spot, World
 
-_MAIN_M, _SIDE_M, _PAVEMENT_M = 9.5, 7.5, 2.0
+_MAIN_M, _SIDE_M, _LANE_M, _PAVEMENT_M = 9.5, 7.5, 6.0, 2.0
 _JUNCTION_M = 11.0
 
 
 def build_world(rng: Generator, layout: Layout, size_m: float) -> World:
     world = World.meadow(size_m)
-    streets = _streets(rng, world)
+    streets = _streets(rng, world, layout == "country")
     land = world.bounds(MARGIN_M) - shapely.union_all(
         [line.buffer(width / 2) for line, width in streets]
     )
@@ -34,21 +35,25 @@ def build_world(rng: Generator, layout: Layout, size_m: float) -> World:
     towards_yards = turn(rng.uniform(0, math.tau))[0]
     for block in shapely.get_parts(land):
         beyond = (np.array(block.centroid.coords[0]) - size_m / 2) @ towards_yards > 0.15 * size_m
-        _block(rng, world, block, layout == "yard" or (layout == "mixed" and bool(beyond)))
+        if layout == "country":
+            cultivate(rng, world, block)
+        else:
+            _block(rng, world, block, layout == "yard" or (layout == "mixed" and bool(beyond)))
     return world
 
 
-def _streets(rng: Generator, world: World) -> list[tuple[LineString, float]]:
+def _streets(rng: Generator, world: World, rural: bool) -> list[tuple[LineString, float]]:
     """A bent grid with gaps, as each stretch between junctions and its width."""
+    gaps_m = np.array([(62, 90), (85, 135)]) * (max(1, min(3, world.size_m / 130)) if rural else 1)
     reach_m = 0.75 * world.size_m + 2 * MARGIN_M
-    xs, ys = (np.cumsum(rng.uniform(*gap_m, 40)) - reach_m - 100 for gap_m in ((62, 90), (85, 135)))
-    xs, ys = xs[xs < reach_m + 100], ys[ys < reach_m + 100]
+    xs, ys = (np.cumsum(rng.uniform(*gap_m, 40)) - reach_m - gap_m[1] for gap_m in gaps_m)
+    xs, ys = xs[xs < reach_m + gaps_m.max()], ys[ys < reach_m + gaps_m.max()]
     phases, waves = rng.uniform(0, math.tau, 2), rng.uniform(60, 110, 2)
     bends, rotation = rng.uniform(4, 20, 2), turn(rng.uniform(0, math.tau))
     streets = []
     for order, lines, stops in ((1, xs, ys), (-1, ys, xs)):
         for at in lines:
-            width_m = _MAIN_M if rng.random() < 0.3 else _SIDE_M
+            width_m = _LANE_M if rural else _MAIN_M if rng.random() < 0.3 else _SIDE_M
             for start, end in pairwise(stops):
                 points = np.linspace((at, start), (at, end), 24)[:, ::order]
                 points = (points + bends * np.sin(points[:, ::-1] / waves + phases)) @ rotation
@@ -84,6 +89,8 @@ def _furnish(rng: Generator, world: World, line: LineString, width_m: float) -> 
                     ground.fill(
                         Place.on(line, end_m).moved(0, float(across_m)).oblong(3, 0.45), LINE
                     )
+        return
+    if width_m == _LANE_M:
         return
     crowding = rng.choice([0.08, 0.2, 0.5])
     for place in along(inner, 6.2, 2):
