@@ -5,17 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
-from crossfix.cli import main
+from tests.crossfix.running import run
 from tests.making import untagged
-
-
-def run(*args, status=0):
-    done = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done
 
 
 def test_json_is_one_line_a_photo_and_a_bad_file_fails_alone(demo, tmp_path):
