@@ -1,5 +1,7 @@
 """The `crossfix` command. Each subcommand imports what it needs only when it runs."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -24,3 +26,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="crossfix")
 def main() -> None:
     """Find where a photo was taken on a site's overhead map, and which way it faced."""
+    # A pipe on Windows, or a bare locale, cannot spell every file's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

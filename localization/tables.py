@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from localization.errors import BadOption
 
@@ -74,8 +74,10 @@ def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadOption(f"{path} is over {MAX_BYTES >> 20} MiB.", "Split it.")
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        return str(from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best() or "")
+        return (
+            UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+            or ""
+        )
     except OSError as error:
         raise BadOption(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 

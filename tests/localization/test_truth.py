@@ -47,10 +47,11 @@ def test_a_clean_table_gives_ground_poses(read):
         ),
         (CLEAN.replace("b/c.jpg", "photos\\b\\C.JPG").replace("ä", "a\u0308"), "utf-8"),
         (CLEAN + CLEAN, "utf-8"),
+        (CLEAN.replace(",90", ",−270"), "utf-8"),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_same(read, text, encoding):
-    assert read(text, encoding) == read(CLEAN)
+    assert read(text, encoding) == {name: pytest.approx(pose) for name, pose in read(CLEAN).items()}
 
 
 @pytest.mark.parametrize(
