@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from localization.options import CAMERA_KINDS
+from localization.profiles import CAMERA_KINDS
 
 PATH = click.Path(path_type=Path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")

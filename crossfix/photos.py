@@ -11,7 +11,8 @@ import click
 from crossfix import flags
 from crossfix.terminal import Bars, Table, printable, say
 from localization.errors import BadOption
-from localization.options import CameraKind, LocateOptions
+from localization.options import LocateOptions
+from localization.profiles import CameraKind
 
 
 def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:

@@ -11,7 +11,8 @@ import click
 from crossfix import flags
 from crossfix.terminal import Bars, printable, say
 from localization.errors import BadOption
-from localization.options import CAMERA_KINDS, CameraKind, LocateOptions
+from localization.options import LocateOptions
+from localization.profiles import CAMERA_KINDS, CameraKind
 from localization.simulator.options import LAYOUTS, SEASONS, STANDARD, WEATHERS, SiteOptions
 
 

@@ -2,48 +2,67 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
 from inference.runtimes import load_runtime
-from inference.weights import find_weights
+from inference.weights import find_weights, load_head
 from localization.errors import CrossfixError, InternalError
 from localization.field import Fields, Progress
 from localization.levels import Levels
 from localization.maps import open_map
 from localization.options import LocateOptions
 from localization.photos import read_photo
-from localization.pipeline import locate
+from localization.pipeline import Engine, find
+from localization.references import References
 from localization.results import Result
+from localization.sites import read_site
+from localization.walks import group_walks, settle
 
 logger = logging.getLogger(__name__)
+AnyPath = str | os.PathLike[str]
 _DEFAULTS = LocateOptions()
 
 
 class Locator:
     """Finds photos on one map. Use each from one thread at a time.
 
-    `metres_per_pixel` is for a map with no georeference, and `model` is a folder of weights.
-    Raises CrossfixError if the map or the model cannot be used.
+    `metres_per_pixel` is for a map with no georeference, `model` is a folder of weights, and
+    `references` is a site folder of photos with accepted poses. Raises CrossfixError if one of
+    them, or the map, cannot be used.
     """
 
     def __init__(
         self,
-        map_path: str | os.PathLike[str],
+        map_path: AnyPath,
         metres_per_pixel: float | None = None,
-        model: str | os.PathLike[str] | None = None,
+        model: AnyPath | None = None,
         progress: Progress | None = None,
+        references: AnyPath | None = None,
     ) -> None:
         self.map = open_map(map_path, metres_per_pixel)
+        self._progress = progress or (lambda *_: None)
         try:
-            self.runtime = load_runtime(find_weights(model))
+            weights = find_weights(model)
+            self.runtime = load_runtime(weights)
+            head, self.model_name = load_head(model, weights)
+            known = None
+            if references is not None:
+                site = read_site(references)
+                site = replace(
+                    site,
+                    metres_per_pixel=site.metres_per_pixel or self.map.frame.given_metres_per_pixel,
+                )
+                known = References(site, self.map.frame, self.runtime, head, self._progress)
         except CrossfixError:
             self.map.close()
             raise
-        self._progress = progress or (lambda *_: None)
-        self._fields = Fields(Levels(self.map), self.runtime, self._progress)
+        self.engine = Engine(Fields(Levels(self.map), self.runtime, self._progress), head, known)
         self._threads = ThreadpoolController().select(internal_api="openblas")
 
     def __enter__(self) -> "Locator":
@@ -55,30 +74,65 @@ class Locator:
     def close(self) -> None:
         self.map.close()
 
-    def locate_all(
-        self, photo_paths: Sequence[str | os.PathLike[str]], options: LocateOptions = _DEFAULTS
-    ) -> Iterator[Result]:
-        """One result a photo, in the order given."""
-        for done, path in enumerate(photo_paths):
-            self._progress("Locating photos", done, len(photo_paths))
-            yield self.locate(path, options)
-        self._progress("Locating photos", len(photo_paths), len(photo_paths))
-
-    def locate(
-        self, photo_path: str | os.PathLike[str], options: LocateOptions = _DEFAULTS
-    ) -> Result:
+    def locate(self, photo_path: AnyPath, options: LocateOptions = _DEFAULTS) -> Result:
         """A photo that cannot be placed comes back as `failed`; it never raises."""
-        model = self.runtime.weights.name
-        try:
-            # NumPy's idle threads would spin on the cores that the network needs.
-            with self._threads.limit(limits=1):
-                return locate(self._fields, read_photo(photo_path), options, model)
-        except CrossfixError as error:
-            return Result(Path(photo_path), "failed", model, error=error)
-        except Exception as error:
-            logger.exception("Locating %s failed", photo_path)
-            fault = InternalError(
-                f"Crossfix failed on this photo ({type(error).__name__}).",
-                "The log has the details. Check that the disk is not full, and report the rest.",
+        return self._locate_walk([Path(photo_path)], options, lambda: None)[0]
+
+    def locate_all(
+        self, photo_paths: Sequence[AnyPath], options: LocateOptions = _DEFAULTS
+    ) -> Iterator[Result]:
+        """One result a photo, in the order given. Photos taken in a row help each other."""
+        paths, shots = list(map(Path, photo_paths)), {}
+        for index, path in enumerate(paths):
+            # A bad photo gets its message when its turn comes.
+            with suppress(Exception):
+                photo = read_photo(path)
+                shots[index] = photo.device, photo.tags.taken_s
+        walks = {index: walk for walk in group_walks(shots) for index in walk}
+        done, ready = count(), dict[int, Result]()
+
+        def step() -> None:
+            self._progress("Locating photos", next(done), len(paths))
+
+        step()
+        for index in range(len(paths)):
+            if index not in ready:
+                walk = walks.get(index, [index])
+                results = self._locate_walk([paths[member] for member in walk], options, step)
+                ready.update(zip(walk, results, strict=True))
+            yield ready.pop(index)
+
+    def _locate_walk(
+        self, paths: list[Path], options: LocateOptions, step: Callable[[], None]
+    ) -> list[Result]:
+        results, found = {}, {}
+        # NumPy's idle threads would spin on the cores that the network needs.
+        with self._threads.limit(limits=1):
+            for index, path in enumerate(paths):
+                try:
+                    found[index] = find(self.engine, read_photo(path), options)
+                except Exception as error:
+                    results[index] = Result(
+                        path, "failed", self.model_name, error=_explained(error, path)
+                    )
+                step()
+            if len(found) > 1:
+                try:
+                    found = dict(zip(found, settle(self.engine, list(found.values())), strict=True))
+                except Exception:  # Each photo still has its own answer.
+                    logger.exception("Fusing the walk from %s failed", paths[0])
+        for index, finding in found.items():
+            results[index] = finding.result(
+                paths[index], self.map.frame, options.top_k, self.model_name
             )
-            return Result(Path(photo_path), "failed", model, error=fault)
+        return [results[index] for index in range(len(paths))]
+
+
+def _explained(error: Exception, path: Path) -> CrossfixError:
+    if isinstance(error, CrossfixError):
+        return error
+    logger.exception("Locating %s failed", path)
+    return InternalError(
+        f"Crossfix failed on this photo ({type(error).__name__}).",
+        "The log has the details. Check that the disk is not full, and report the rest.",
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from localization.errors import ModelUnavailable
 from localization.folders import cache_dir, replacing
+from localization.ground.heads import DEFAULT_HEAD, HEAD_FILE, Head
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 _DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
@@ -28,17 +29,35 @@ class Weights:
         return DEFAULT_MODEL if self.sha256 == _DEFAULT_SHA256 else f"sha256:{self.sha256[:16]}"
 
 
-def find_weights(folder: str | os.PathLike[str] | None = None) -> Weights:
-    folder = folder or os.environ.get("CROSSFIX_MODEL")
-    if folder:
-        path = Path(folder).expanduser() / _FILE
-        if not path.is_file():
+def _folder(given: str | os.PathLike[str] | None) -> Path | None:
+    folder = given or os.environ.get("CROSSFIX_MODEL")
+    return Path(folder).expanduser() if folder else None
+
+
+def find_weights(model: str | os.PathLike[str] | None = None) -> Weights:
+    """A folder may hold a trunk, a head, or both. The default stands in for what it lacks."""
+    if folder := _folder(model):
+        if (folder / _FILE).is_file():
+            return Weights(folder / _FILE, _sha256(folder / _FILE))
+        if not (folder / HEAD_FILE).is_file():
             raise ModelUnavailable(f"There is no {_FILE} in {folder}.", FOLDER_HINT)
-        return Weights(path, _sha256(path))
     path = cache_dir() / "models" / _DEFAULT_SHA256[:16] / _FILE
     if not path.exists():
         _download(path)
     return Weights(path, _DEFAULT_SHA256)
+
+
+def load_head(model: str | os.PathLike[str] | None, weights: Weights) -> tuple[Head, str]:
+    """The head, and the name of the whole model."""
+    folder = _folder(model)
+    own = folder / HEAD_FILE if folder and (folder / HEAD_FILE).is_file() else None
+    head = Head.load(own or DEFAULT_HEAD)
+    if not weights.sha256.startswith(head.trunk):
+        raise ModelUnavailable(
+            f"The model's {HEAD_FILE} is missing, or was fitted on another trunk.",
+            f"Make one: python -m inference.priming --model DIR --out DIR/{HEAD_FILE}",
+        )
+    return head, f"{weights.name}+{_sha256(own)[:8]}" if own else weights.name
 
 
 def _download(path: Path) -> None:

@@ -134,7 +134,7 @@ class Worker:
 
     def _result_of(self, attempt: Attempt) -> Json:
         try:
-            options = _options_from(attempt.job["options"])
+            options = LocateOptions.from_json(attempt.job["options"])
             locator = self._locator_for(attempt)
             with tempfile.TemporaryDirectory(prefix="crossfix-job-") as folder:
                 photo_path = Path(folder) / "photo"
@@ -179,12 +179,6 @@ class Worker:
             finished = 0 < total <= done
             progress = {"label": label, "done": int(done), "total": int(total)}
             self._attempt.progress = None if finished else progress
-
-
-def _options_from(fields: Json) -> LocateOptions:
-    # JSON has no tuples.
-    restored: Json = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
-    return LocateOptions(**restored)
 
 
 def _open_locator(*args: Any, **kwargs: Any) -> Any:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from localization.arrays import Floats
 from localization.cameras import Camera
 
 LOCATED_CONFIDENCE = 0.95
@@ -19,6 +21,9 @@ class Guess:
     """Of this place, against a photo that matches no place at all."""
     precision: float
     """The chance that the pose is within tolerance, if this is the place."""
+    covariance_m2: Floats | None
+    """2×2, of the position."""
+    evidence: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,13 @@ AXES = 128
 MAX_SEARCH_CELLS = 500_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Projection:
     """Keeps the axes on which one map's features vary most, and evens out their spread."""
 
     mean: Floats
     axes: Floats
-    """(width, AXES)"""
+    """(width, axes)"""
 
     @classmethod
     def fit(cls, features: Floats) -> "Projection":
@@ -64,7 +64,9 @@ class Field:
         name = f"{encoder.key}-{metres_per_pixel:.5g}-{_CACHE_VERSION}"
         self._folder = cache_dir() / "maps" / levels.map.fingerprint / name
         self._projected = lru_cache(_TILES_KEPT)(self._project_tile)
-        self.read_contrast = lru_cache(_WINDOWS_KEPT)(lambda box: contrast(self.read(box)))
+        self.read_contrast = lru_cache(_WINDOWS_KEPT)(
+            lambda box: contrast(self.read(box, self.projection))
+        )
 
     @cached_property
     def projection(self) -> Projection:
@@ -80,6 +82,12 @@ class Field:
             )
         return Projection.fit(np.concatenate(features))
 
+    @cached_property
+    def whole(self) -> Projection:
+        """Takes off the mean, and keeps every axis as it is."""
+        mean = self.projection.mean
+        return Projection(mean, np.eye(len(mean), dtype=np.float32))
+
     def prepare(self, box: Box) -> None:
         """Index all that a search will read, as one run of progress."""
         box = box.clip(self.bounds)
@@ -91,24 +99,24 @@ class Field:
             )
         self._index(list(box.tiles(_TILE)))
 
-    def read(self, box: Box) -> Tokens:
+    def read(self, box: Box, projection: Projection) -> Tokens:
         """Projected features, in cells that may reach past the map's edges."""
         window = Tokens(
-            np.zeros((box.height, box.width, AXES), np.float32),
+            np.zeros((box.height, box.width, projection.axes.shape[1]), np.float32),
             np.zeros((box.height, box.width), bool),
         )
         tiles = list(box.clip(self.bounds).tiles(_TILE))
         self._index(tiles)
         for tile in tiles:
-            tokens, tile_box = self._projected(tile), Box.tile(*tile, _TILE)
+            tokens, tile_box = self._projected(tile, projection), Box.tile(*tile, _TILE)
             shared = box.clip(tile_box)
             window.features[shared.within(box)] = tokens.features[shared.within(tile_box)]
             window.valid[shared.within(box)] = tokens.valid[shared.within(tile_box)]
         return window
 
-    def _project_tile(self, tile: tuple[int, int]) -> Tokens:
-        tokens, projection = self._load(tile), self.projection
-        features = np.zeros((_TILE, _TILE, AXES), np.float32)
+    def _project_tile(self, tile: tuple[int, int], projection: Projection) -> Tokens:
+        tokens = self._load(tile)
+        features = np.zeros((_TILE, _TILE, projection.axes.shape[1]), np.float32)
         if tokens.valid.any():
             features[tokens.valid] = (
                 tokens.features[tokens.valid] - projection.mean

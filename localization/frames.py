@@ -94,6 +94,11 @@ class MapFrame:
         with np.errstate(invalid="ignore"):
             return transform(np.linalg.inv(self._crs_from_pixel), in_crs)
 
+    def ground_of(self, lon: float, lat: float) -> Floats:
+        """A place that the map's CRS cannot express is simply far away."""
+        xy_px = np.nan_to_num(self.from_lon_lat(lon, lat), nan=1e9).clip(-1e9, 1e9)
+        return transform(self.ground_from_pixel, xy_px)
+
     def _east_south_per_pixel(self, x: float, y: float) -> Floats:
         """Columns are the metres covered by one step in x, and in y."""
         here = self.to_lon_lat(x, y)

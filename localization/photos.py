@@ -18,7 +18,7 @@ from PIL.ExifTags import Base
 from localization.arrays import Pixels
 from localization.errors import BadPhoto
 from localization.images import resize
-from localization.options import CameraKind
+from localization.profiles import CameraKind
 from localization.tags import SphereCrop, Tags, read_tags
 
 MAX_PIXELS = 250_000_000
@@ -68,6 +68,12 @@ class Photo:
             return "panorama"
         return "drone" if self.tags.is_drone else None
 
+    @property
+    def device(self) -> str:
+        """The same for all photos of one camera."""
+        sides = sorted((self.width, self.height))
+        return f"{self.tags.model} {self.tags.serial} {sides[1]}×{sides[0]}".strip()
+
     def describe(self) -> dict[str, Any]:
         tags = self.tags
         return {
@@ -81,6 +87,9 @@ class Photo:
             "height_m": tags.height_m,
             "tilt_deg": tags.tilt_deg,
             "focal_px": None if self.sphere else tags.focal_px,
+            "exif_model": tags.model or None,
+            "device": self.device,
+            "taken_s": tags.taken_s,
         }
 
 

@@ -1,71 +1,126 @@
-"""From one photo to its ranked poses. `aerial` and `ground` each search and verify their kind."""
+"""From one photo to its rival guesses. `aerial` and `ground` each search and verify their kind."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from localization.aerial import AerialSearch
-from localization.deciding import Ranked, is_located, rank
-from localization.errors import NoFeatures
+from localization.aerial.search import AerialSearch
+from localization.deciding import Guess, is_located, rank
+from localization.errors import MapTooCoarse, NoFeatures
 from localization.field import Fields
-from localization.ground import search_ground
-from localization.options import CameraKind, LocateOptions
+from localization.frames import MapFrame
+from localization.ground.clouds import Cloud
+from localization.ground.heads import Head
+from localization.ground.search import search_ground
+from localization.ground.verification import decide
+from localization.ground.views import GroundView, encode_upright, sight
+from localization.odometry import Sighting
+from localization.options import LocateOptions
 from localization.photos import Photo
+from localization.profiles import CameraKind
 from localization.query import AIR_HEIGHT_M, Query
+from localization.references import References
 from localization.results import Candidate, Result
 from localization.viewpoint import LIKELY_AIR, SURELY_GROUND, airiness
 
-_USUAL_HEIGHT_M = {"panorama": 2.0, "perspective": 1.5}
+
+@dataclass(frozen=True)
+class Engine:
+    fields: Fields
+    head: Head
+    references: References | None = None
 
 
 @dataclass(frozen=True)
-class _Answer:
+class Finding:
+    """All that one photo gave, which its neighbours in a walk may build on."""
+
+    query: Query
     kind: CameraKind
-    from_air: bool
-    ranked: list[Ranked]
+    guesses: list[Guess]
+    sighting: Sighting | None = None
+    """None for a photo from the air."""
+    cloud: Cloud | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def located(self) -> bool:
+        return is_located(rank(self.guesses))
 
-def locate(fields: Fields, photo: Photo, options: LocateOptions, model: str) -> Result:
-    query = Query.of(photo, fields.frame, options)
-    answer = _search(fields, query, options.camera or photo.kind)
-    if not answer.ranked:
+    def result(self, photo: Path, frame: MapFrame, top_k: int, model: str) -> Result:
+        best = rank(self.guesses)[:top_k]
+        return Result(
+            photo=photo,
+            status="located" if self.located else "uncertain",
+            model=model,
+            camera=self.kind,
+            candidates=tuple(Candidate.of(each, frame, self.sighting is None) for each in best),
+            notes=(*self.notes, *self.query.prior.disagreements(best[0].guess.camera)),
+        )
+
+
+def find(engine: Engine, photo: Photo, options: LocateOptions) -> Finding:
+    finding = _by_kind(engine, Query.of(photo, engine.fields.frame, options))
+    if not finding.guesses:
         raise NoFeatures(
             "Nothing in the searched part of the map is like the photo.",
             "Check the map, the search area and the camera's height.",
         )
-    best = answer.ranked[: options.top_k]
-    return Result(
-        photo=photo.path,
-        status="located" if is_located(best) else "uncertain",
-        model=model,
-        camera=answer.kind,
-        candidates=tuple(Candidate.of(each, fields.frame, answer.from_air) for each in best),
-        notes=(*answer.notes, *query.prior.disagreements(best[0].guess.camera)),
-    )
+    return finding
 
 
-def _search(fields: Fields, query: Query, kind: CameraKind | None) -> _Answer:
-    high = (query.height_m or 0) >= AIR_HEIGHT_M
-    # A height for cameras on the ground was meant for the other photos in the folder.
-    aloft = query if high or query.height_tagged else replace(query, height_m=None)
+def _by_kind(engine: Engine, query: Query) -> Finding:
+    kind, high = query.kind, (query.height_m or 0) >= AIR_HEIGHT_M
     if kind == "drone" or (kind == "panorama" and high):
-        return _from_air(fields, aloft, kind)
+        return _from_air(engine, query, kind)
     if kind:
-        return _from_ground(fields, query, kind)
-    evidence = airiness(fields.encoder, query.picture.rgb)
-    if evidence > SURELY_GROUND or high:
-        answer = _from_air(fields, aloft, "drone")
-        if high or evidence > LIKELY_AIR or is_located(answer.ranked):
-            return answer
-    return _from_ground(fields, query, "perspective")
+        return _from_ground(engine, query, kind)
+    evidence = airiness(engine.fields.encoder, query.picture.rgb)
+    if evidence <= SURELY_GROUND and not high:
+        return _from_ground(engine, query, "perspective")
+    # A close-up of a wall or a dial is as reversible as a view from above.
+    if (
+        engine.references
+        and (known := _from_ground(engine, query, "perspective", on_map=False)).located
+    ):
+        return known
+    finding = _from_air(engine, query, "drone")
+    if high or evidence > LIKELY_AIR or finding.located:
+        return finding
+    return _from_ground(engine, query, "perspective")
 
 
-def _from_air(fields: Fields, query: Query, kind: CameraKind) -> _Answer:
-    return _Answer(kind, True, rank(AerialSearch(fields, query).run()))
+def _from_air(engine: Engine, query: Query, kind: CameraKind) -> Finding:
+    # A height for cameras on the ground was meant for the other photos in the folder.
+    if (query.height_m or 0) < AIR_HEIGHT_M and not query.height_tagged:
+        query = replace(query, height_m=None)
+    return Finding(query, kind, AerialSearch(engine.fields, query).run())
 
 
-def _from_ground(fields: Fields, query: Query, kind: CameraKind) -> _Answer:
-    height_m = query.height_m or _USUAL_HEIGHT_M[kind]
-    notes = () if query.height_m else (f"The camera's height was taken as {height_m:g} m.",)
-    return _Answer(
-        kind, False, rank(search_ground(fields, query.around_horizon(), height_m)), notes
+def _from_ground(engine: Engine, query: Query, kind: CameraKind, on_map: bool = True) -> Finding:
+    fields, head, query = engine.fields, engine.head, query.around_horizon()
+    tokens = encode_upright(fields.encoder, query)
+    sighting = sight(head, query, tokens)
+    guesses = engine.references.place(sighting, query.prior) if engine.references else []
+    known = Finding(query, kind, guesses, sighting)
+    if known.located or not on_map:
+        return known
+    try:
+        view = GroundView.of(fields.encoder, head, sighting, tokens)
+        cloud = search_ground(fields, head, view, query.prior)
+    except (NoFeatures, MapTooCoarse):
+        if guesses:
+            return known
+        raise
+    if cloud is None:
+        return known
+    height = f"The camera's height was estimated as {sighting.camera.height_m:.1f} m."
+    own = decide(fields.levels, sighting, cloud)
+    # A reference that shows the same scene is a rival that the map's faint cues must not bury.
+    return Finding(
+        query,
+        kind,
+        guesses + own,
+        sighting,
+        None if guesses else cloud,
+        () if query.height_m else (height,),
     )

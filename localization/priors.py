@@ -46,9 +46,7 @@ class Prior:
             return cls(frame, area_px=area_px)
         xy_m = heading_rad = None
         if tags.lon is not None and tags.lat is not None:
-            xy_px = frame.from_lon_lat(tags.lon, tags.lat)
-            # A place that the map's CRS cannot express is simply far away.
-            xy_m = transform(frame.ground_from_pixel, np.nan_to_num(xy_px, nan=1e9).clip(-1e9, 1e9))
+            xy_m = frame.ground_of(tags.lon, tags.lat)
         if tags.heading_deg is not None:
             heading_rad = frame.ground_heading(
                 tags.heading_deg, np.array([frame.width, frame.height]) / 2

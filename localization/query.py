@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import cv2
+import numpy as np
 
 from localization.arrays import Pixels
 from localization.cameras import LEVEL_RAD, Equirectangular, Lens, Pinhole
@@ -12,6 +13,7 @@ from localization.frames import MapFrame
 from localization.options import LocateOptions
 from localization.photos import Photo
 from localization.priors import Prior
+from localization.profiles import CAMERA_KINDS, CameraKind, CameraProfile
 from localization.tags import SphereCrop
 from localization.topviews import Picture
 
@@ -35,29 +37,43 @@ class Query:
     tilt_rad: float | None
     prior: Prior
     height_tagged: bool
+    kind: CameraKind | None
 
     @classmethod
     def of(cls, photo: Photo, frame: MapFrame, options: LocateOptions) -> "Query":
-        tags = photo.tags
-        prior = Prior.of(frame, tags, options)
-        # The option is for photos that do not say, so that it can cover a mixed folder.
-        height_m = tags.height_m or options.camera_height_m
-        tagged = tags.height_m is not None
-        if (options.camera or photo.kind) == "panorama":
-            lens = Equirectangular(photo.sphere or photo.full_circle)
-            return cls(
-                _picture(photo.pixels(_PANORAMA_PX)), lens, True, height_m, LEVEL_RAD, prior, tagged
-            )
-        focal_px = tags.focal_px or _USUAL_FOCAL * max(photo.width, photo.height)
-        return cls(
-            _picture(photo.pixels(_PHOTO_PX)),
-            Pinhole(focal_px / photo.width, photo.height / photo.width),
-            tags.focal_px is not None,
-            height_m,
-            None if tags.tilt_deg is None else math.radians(tags.tilt_deg),
-            prior,
-            tagged,
+        tags, prior = photo.tags, Prior.of(frame, photo.tags, options)
+        profile = options.profile_for(tags.model)
+        kind = (
+            profile.kind
+            if profile
+            else next((k for k in CAMERA_KINDS if k == options.camera), photo.kind)
         )
+        profile = profile or CameraProfile("none")
+        own_m = tags.height_m or profile.height_m
+        # The option is for photos that do not say, so that it can cover a mixed folder.
+        height_m, tagged = own_m or options.camera_height_m, own_m is not None
+        if kind == "panorama":
+            sphere = Equirectangular(photo.sphere or photo.full_circle)
+            return cls(
+                _picture(photo.pixels(_PANORAMA_PX)),
+                sphere,
+                True,
+                height_m,
+                LEVEL_RAD,
+                prior,
+                tagged,
+                kind,
+            )
+        rgb, focal = photo.pixels(_PHOTO_PX), tags.focal_px and tags.focal_px / photo.width
+        if profile.field_of_view_deg:
+            focal = 0.5 / math.tan(math.radians(profile.field_of_view_deg) / 2)
+        aspect = photo.height / photo.width
+        lens = Pinhole(focal or _USUAL_FOCAL * max(1, aspect), aspect)
+        if profile.bends:
+            rgb = _straightened(rgb, lens, profile)
+        tilt_deg = profile.tilt_deg if tags.tilt_deg is None else tags.tilt_deg
+        tilt_rad = None if tilt_deg is None else math.radians(tilt_deg)
+        return cls(_picture(rgb), lens, bool(focal), height_m, tilt_rad, prior, tagged, kind)
 
     def around_horizon(self) -> "Query":
         """A panorama cut to the band that tells where on the ground it stands."""
@@ -71,6 +87,20 @@ class Query:
             return self
         crop = SphereCrop(crop.width_rad, crop.top_rad - first * row_rad, len(band) * row_rad)
         return replace(self, picture=Picture(band), lens=Equirectangular(crop))
+
+
+def _straightened(rgb: Pixels, lens: Pinhole, profile: CameraProfile) -> Pixels:
+    rows, columns = rgb.shape[:2]
+    focal_px = lens.focal * columns
+    matrix = np.array([[focal_px, 0, (columns - 1) / 2], [0, focal_px, (rows - 1) / 2], [0, 0, 1]])
+    model, terms = (cv2.fisheye, 4) if profile.fisheye else (cv2, 5)
+    distortion = np.pad(np.array(profile.distortion, float), (0, terms - len(profile.distortion)))
+    x, y = model.initUndistortRectifyMap(
+        matrix, distortion, np.eye(3), matrix, (columns, rows), cv2.CV_32FC1
+    )
+    return np.asarray(
+        cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8
+    )
 
 
 def _picture(rgb: Pixels) -> Picture:

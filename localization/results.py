@@ -1,14 +1,17 @@
 """What comes back for a photo. Poses are in the map's own pixels: see docs/coordinates.md."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from localization.arrays import Floats
 from localization.deciding import Ranked
 from localization.errors import CrossfixError
-from localization.frames import MapFrame, PixelPose, transform
-from localization.options import CameraKind
+from localization.frames import MapFrame, PixelPose, angle_of, transform
+from localization.profiles import CameraKind
 
 Status = Literal["located", "uncertain", "failed"]
 
@@ -26,6 +29,10 @@ class Candidate:
     field_of_view_deg: float
     footprint: list[list[float]] | None
     """The ground that a photo from the air shows, as [x, y] in map pixels."""
+    bank_deg: float = 0.0
+    ellipse: dict[str, float] | None = None
+    """One standard deviation of the position: `major_m` along `theta`, and `minor_m`."""
+    evidence: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ranked: Ranked, frame: MapFrame, from_air: bool) -> "Candidate":
@@ -40,6 +47,9 @@ class Candidate:
             tilt_deg=math.degrees(camera.tilt_rad),
             field_of_view_deg=math.degrees(camera.lens.field_of_view_rad),
             footprint=outline_px.round(1).tolist() if from_air else None,
+            bank_deg=math.degrees(camera.bank_rad),
+            ellipse=_ellipse(ranked.guess.covariance_m2, frame),
+            evidence=ranked.guess.evidence,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -58,6 +68,12 @@ class Candidate:
             "tilt_deg": round(self.tilt_deg, 1),
             "field_of_view_deg": round(self.field_of_view_deg, 1),
             "footprint": self.footprint,
+            "bank_deg": round(self.bank_deg, 1),
+            "ellipse": self.ellipse,
+            "evidence": {
+                name: round(value, 3) if isinstance(value, float) else value
+                for name, value in self.evidence.items()
+            },
         }
 
 
@@ -84,6 +100,15 @@ class Result:
             "notes": list(self.notes),
             **({"error": self.error.to_json()} if self.error else {}),
         }
+
+
+def _ellipse(covariance_m2: Floats | None, frame: MapFrame) -> dict[str, float] | None:
+    if covariance_m2 is None:
+        return None
+    variances_m2, axes = np.linalg.eigh(covariance_m2)
+    minor_m, major_m = np.sqrt(variances_m2).round(2).tolist()
+    theta = frame.pixel_pose(np.zeros(2), angle_of(axes[:, 1])).theta % math.pi
+    return {"major_m": major_m, "minor_m": minor_m, "theta": round(theta, 3)}
 
 
 def _floor(value: float, places: int) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from localization.errors import BadOption
 from localization.options import LocateOptions
 from localization.photos import find_photos
+from localization.profiles import CameraProfile
 
 SITE_VERSION = 1
 _MAP_SUFFIXES = (".tif", ".tiff", ".jp2", ".mbtiles", ".png", ".jpg", ".jpeg", ".webp")
@@ -45,7 +46,12 @@ def read_site(folder: str | os.PathLike[str]) -> Site:
         map_path=map_path,
         photo_paths=find_photos([folder / "photos"]),
         synthetic=settings.get("synthetic", False),
-        options=LocateOptions(camera_height_m=settings.get("camera_height_m")),
+        options=LocateOptions.from_json(
+            {
+                "camera_height_m": settings.get("camera_height_m"),
+                "profiles": settings.get("cameras", ()),
+            }
+        ),
         metres_per_pixel=settings.get("metres_per_pixel"),
     )
 
@@ -56,9 +62,15 @@ _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "synthetic": ((bool,), "true or false"),
     "camera_height_m": ((int, float), "a number"),
     "metres_per_pixel": ((int, float), "a number"),
+    "cameras": ((list,), "a list"),
     "layers": ((dict,), "an object"),
     "poses": ((dict,), "an object"),
 }
+
+
+def read_profiles(path: Path) -> tuple[CameraProfile, ...]:
+    """Those under "cameras" in a file laid out like site.json."""
+    return tuple(map(CameraProfile.from_json, _read_settings(path).get("cameras", ())))
 
 
 def _read_settings(path: Path) -> dict[str, Any]:

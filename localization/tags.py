@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
@@ -37,6 +38,10 @@ class Tags:
     focal_px: float | None = None
     is_drone: bool = False
     sphere: SphereCrop | None = None
+    model: str = ""
+    serial: str = ""
+    taken_s: float | None = None
+    """On the camera's own clock."""
 
 
 def read_tags(image: Image, width: int, height: int) -> Tags:
@@ -52,7 +57,7 @@ def read_tags(image: Image, width: int, height: int) -> Tags:
     if heading_deg is None:
         heading_deg = _compass(gps, lat, lon, details.get(Base.DateTimeOriginal))
     height_m = _within(xmp.get("RelativeAltitude"), 2, 10_000)
-    make, model = (str(exif.get(tag, "")).lower() for tag in (Base.Make, Base.Model))
+    make, model = (_text(exif.get(tag)).lower() for tag in (Base.Make, Base.Model))
     return Tags(
         lat=lat,
         lon=lon,
@@ -66,7 +71,23 @@ def read_tags(image: Image, width: int, height: int) -> Tags:
         or make.startswith(_DRONE_MAKES)
         or (make.startswith("dji") and model.startswith("fc")),
         sphere=sphere,
+        model=_text(exif.get(Base.Model)),
+        serial=_text(details.get(Base.BodySerialNumber)),
+        taken_s=_taken_s(details),
     )
+
+
+def _text(value: Any) -> str:
+    return "".join(filter(str.isprintable, value)).strip()[:200] if isinstance(value, str) else ""
+
+
+def _taken_s(details: Mapping[int, Any]) -> float | None:
+    try:
+        taken = datetime.strptime(_text(details.get(Base.DateTimeOriginal)), "%Y:%m:%d %H:%M:%S")
+    except ValueError:
+        return None
+    fraction_s = _within(f"0.{_text(details.get(Base.SubsecTimeOriginal))}", 0, 1)
+    return (taken - datetime(1970, 1, 1)).total_seconds() + (fraction_s or 0)
 
 
 def _within(value: Any, low: float, high: float) -> float | None:

@@ -48,6 +48,9 @@ class Picture:
             half = (larger.shape[1] // 2, larger.shape[0] // 2)
             self._sizes.append(np.asarray(cv2.resize(larger, half, interpolation=cv2.INTER_AREA)))
 
+    def at_most(self, long_side_px: int) -> Pixels:
+        return next((rgb for rgb in self._sizes if max(rgb.shape) <= long_side_px), self._sizes[-1])
+
     def top_view(
         self,
         camera: Camera,

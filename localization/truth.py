@@ -12,7 +12,7 @@ import numpy as np
 
 from localization.arrays import Floats
 from localization.errors import BadOption
-from localization.frames import MapFrame, PixelPose, transform
+from localization.frames import MapFrame, PixelPose
 from localization.sites import Site
 from localization.tables import read_table
 
@@ -24,6 +24,19 @@ class Truth:
     xy_m: Floats
     heading_rad: float | None
     labels: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def on_globe(
+        cls, frame: MapFrame, lon: float, lat: float, bearing_deg: float | None
+    ) -> "Truth":
+        xy_m = frame.ground_of(lon, lat)
+        if bearing_deg is None or _far_off(frame, xy_m):
+            return cls(xy_m, None)
+        return cls(xy_m, frame.ground_heading(bearing_deg, frame.from_lon_lat(lon, lat)))
+
+
+def _far_off(frame: MapFrame, xy_m: Floats) -> bool:
+    return bool(np.abs(xy_m - frame.size_m / 2).max() > frame.size_m.max() + 10_000)
 
 
 def read_truth(site: Site, frame: MapFrame) -> dict[Path, Truth]:
@@ -90,14 +103,10 @@ def _from_table(path: Path, names: _Names, frame: MapFrame) -> Iterator[tuple[Pa
                 f"{path} gives coordinates, but the map has no georeference.",
                 "Give pixel poses in site.json.",
             )
-        xy_px = frame.from_lon_lat(lon, lat)
-        xy_m = transform(frame.ground_from_pixel, np.nan_to_num(xy_px, nan=1e9).clip(-1e9, 1e9))
-        if np.abs(xy_m - frame.size_m / 2).max() > frame.size_m.max() + 10_000:
+        truth = Truth.on_globe(frame, lon, lat, bearing_deg)
+        if _far_off(frame, truth.xy_m):
             raise row.fault("the position is over 10 km off the map; lat and lon may be swapped")
-        yield (
-            photo,
-            Truth(xy_m, None if bearing_deg is None else frame.ground_heading(bearing_deg, xy_px)),
-        )
+        yield photo, truth
 
 
 def _from_pose(pose: Any, frame: MapFrame) -> Truth:

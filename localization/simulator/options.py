@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from localization.errors import BadOption
-from localization.options import CAMERA_KINDS, CameraKind
+from localization.profiles import CAMERA_KINDS, CameraKind
 
 Season = Literal["spring", "summer", "autumn", "winter"]
 Weather = Literal["clear", "overcast", "fog", "rain", "night"]

@@ -27,13 +27,16 @@ def _rays(lens: Lens, width: int, height: int) -> Floats:
     return unit(lens.rays(Box(0, 0, width, height).centres() / (width, height))).astype(np.float32)
 
 
-def photograph(scene: Scene, camera: Camera, width: int, height: int) -> Floats:
+def rays_of(camera: Camera, width: int, height: int) -> tuple[Floats, Floats]:
+    """The camera's place in the world, and each pixel's direction as (rows, columns, 3)."""
     to_world = (camera.rotation.T * (1, 1, -1)).astype(np.float32)
-    directions = (_rays(camera.lens, width, height).reshape(-1, 3) @ to_world).reshape(
-        height, width, 3
-    )
-    origin = np.array([camera.x_m, camera.y_m, camera.height_m])
-    return scene.render(origin, directions, camera.lens.field_of_view_rad / width)
+    directions = _rays(camera.lens, width, height).reshape(-1, 3) @ to_world
+    origin = np.array([camera.x_m, camera.y_m, camera.height_m], np.float32)
+    return origin, directions.reshape(height, width, 3)
+
+
+def photograph(scene: Scene, camera: Camera, width: int, height: int) -> Floats:
+    return scene.render(*rays_of(camera, width, height), camera.lens.field_of_view_rad / width)
 
 
 def develop(rng: Generator, light: Floats, scene: Scene, lens: Lens, wear: float) -> Pixels:

@@ -12,8 +12,8 @@ from localization.arrays import Floats
 from localization.cameras import LEVEL_RAD, Camera, Equirectangular, Pinhole
 from localization.errors import BadOption
 from localization.frames import forward_of
-from localization.options import CameraKind
 from localization.priors import RADIUS_PER_SIGMA
+from localization.profiles import CameraKind
 from localization.simulator.options import SiteOptions
 from localization.simulator.plots import Place
 from localization.simulator.world import World

@@ -1,6 +1,6 @@
 from django import forms
 
-from localization.options import CAMERA_KINDS, HEIGHT_RANGE_M
+from localization.profiles import CAMERA_KINDS, HEIGHT_RANGE_M
 from webapp.projects.models import NAME_CHARS, Role
 
 

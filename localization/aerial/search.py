@@ -6,15 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from localization.cameras import Camera
-from localization.deciding import Guess, is_located, rank
-from localization.errors import MapTooCoarse, NoFeatures
-from localization.field import Field, Fields
-from localization.fitting import Belief
-from localization.frames import turn
-from localization.levels import Box
-from localization.lifting import AerialView
-from localization.places import (
+from localization.aerial.fitting import belief_about
+from localization.aerial.lifting import AerialView
+from localization.aerial.places import (
     EVEN_AGREEMENT,
     EVEN_PROMINENCE,
     KEPT,
@@ -23,10 +17,16 @@ from localization.places import (
     slack_m,
     weigh,
 )
+from localization.aerial.verification import Check, verify
+from localization.cameras import Camera
+from localization.deciding import Guess, is_located, rank
+from localization.errors import MapTooCoarse, NoFeatures
+from localization.field import Field, Fields
+from localization.frames import turn
+from localization.levels import Box
 from localization.query import Query
-from localization.search import peaks, ridge, vote
 from localization.topviews import view_size_m
-from localization.verification import Check, verify
+from localization.volumes import peaks, ridge, vote
 
 _VIEW_TOKENS, _MIN_VIEW_TOKENS = 16, 5
 """The side of a photo on the ground."""
@@ -191,24 +191,12 @@ class AerialSearch:
 
     def _check(self, guess: Camera) -> Check:
         levels, query = self._fields.levels, self._query
-        check = verify(levels, query.picture, guess, self._belief(guess))
+        check = verify(levels, query.picture, guess, belief_about(query, guess))
         if query.tilt_rad is None and not guess.tilt_rad and check.camera.tilt_rad > _LEANING_RAD:
             # It does not look straight down after all, and that belief held the fit back.
             freed = replace(guess, tilt_rad=_TILTS_RAD[1])
-            return verify(levels, query.picture, check.camera, self._belief(freed))
+            return verify(levels, query.picture, check.camera, belief_about(query, freed))
         return check
-
-    def _belief(self, guess: Camera) -> Belief:
-        query = self._query
-        # A gimbal holds its angles well. Without its tags, a camera most often looks down.
-        tilt_deg = 1.0 if query.tilt_rad is not None else 15 if guess.tilt_rad else 6
-        return Belief(
-            replace(guess, height_m=query.height_m or guess.height_m),
-            height_share=0.3 if query.height_m else 1,
-            tilt_rad=math.radians(tilt_deg),
-            bank_rad=math.radians(min(tilt_deg, 2)),
-            focal_share=0.05 if query.focal_known else 0.4,
-        )
 
     def _too_coarse(self, size_m: float) -> MapTooCoarse:
         pixel_m = max(self._fields.frame.metres_per_pixel)

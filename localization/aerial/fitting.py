@@ -8,6 +8,7 @@ from scipy.optimize import leastsq
 
 from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
+from localization.query import Query
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class Belief:
     tilt_rad: float
     bank_rad: float
     focal_share: float
+
+
+def belief_about(query: Query, guess: Camera) -> Belief:
+    # A gimbal holds its angles well. Without its tags, a camera most often looks down.
+    tilt_deg = 1.0 if query.tilt_rad is not None else 15 if guess.tilt_rad else 6
+    return Belief(
+        replace(guess, height_m=query.height_m or guess.height_m),
+        height_share=0.3 if query.height_m else 1,
+        tilt_rad=math.radians(tilt_deg),
+        bank_rad=math.radians(min(tilt_deg, 2)),
+        focal_share=0.05 if query.focal_known else 0.4,
+    )
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from localization.aerial.verification import CHANCE_AGREEMENT, Check
 from localization.arrays import Floats
 from localization.cameras import Camera
 from localization.deciding import Guess
 from localization.frames import angle_between
 from localization.priors import Prior
 from localization.topviews import view_size_m
-from localization.verification import CHANCE_AGREEMENT, Check
 
 KEPT = 12
 # Even odds, and how fast they grow. Set on right and wrong peaks of real and simulated photos.
@@ -46,9 +46,20 @@ class Place:
         )
 
     @property
-    def precision(self) -> float:
-        tolerance_m = max(_TOLERANCE_M, _TOLERANCE_HEIGHTS * self.check.camera.height_m)
-        return math.erf(tolerance_m / (math.sqrt(2) * max(self.check.error_m, 1e-6)))
+    def agrees(self) -> bool:
+        return self.check.agreement >= EVEN_AGREEMENT
+
+    def guess(self, log_odds: float) -> Guess:
+        camera, error_m = self.check.camera, max(self.check.error_m, 1e-6)
+        tolerance_m = max(_TOLERANCE_M, _TOLERANCE_HEIGHTS * camera.height_m)
+        return Guess(
+            camera,
+            max(0, 1 - 1 / self.prominence),
+            log_odds,
+            math.erf(tolerance_m / (math.sqrt(2) * error_m)),
+            error_m**2 * np.eye(2) if math.isfinite(error_m) else None,
+            {"agreement": self.check.agreement, "prominence": self.prominence},
+        )
 
     @cached_property
     def _middle(self) -> tuple[Floats, Floats, float]:
@@ -63,7 +74,7 @@ class Place:
         if angle_between(camera.heading_rad, better.check.camera.heading_rad) > math.radians(25):
             return False
         centre_m, uv, size_m = better._middle
-        share = 0.05 if self.check.agreement >= EVEN_AGREEMENT else 0.25
+        share = 0.05 if self.agrees else 0.25
         return math.dist(camera.ground_of(uv), centre_m) < share * size_m
 
 
@@ -88,10 +99,7 @@ def weigh(found: list[Place], prior: Prior) -> list[Guess]:
     # Between places that each convince, a little more evidence says little: they are twins.
     shares = evidence - 0.7 * (evidence - _CONVINCING_LOG_ODDS).clip(0) + tags
     log_odds = shares - np.logaddexp.reduce(shares) + np.logaddexp.reduce(evidence + tags)
-    return [
-        Guess(place.check.camera, max(0, 1 - 1 / place.prominence), odds, place.precision)
-        for place, odds in zip(places, log_odds.tolist(), strict=True)
-    ]
+    return [place.guess(odds) for place, odds in zip(places, log_odds.tolist(), strict=True)]
 
 
 def _log_prior(prior: Prior, camera: Camera) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from localization.aerial.fitting import Belief, Fit, fit_camera
+from localization.aerial.matching import Blocks, match_blocks
 from localization.arrays import Floats, Mask
 from localization.cameras import Camera
-from localization.fitting import Belief, Fit, fit_camera
 from localization.levels import Box, Levels
-from localization.matching import Blocks, match_blocks
 from localization.topviews import Picture, view_size_m
 
 CHANCE_AGREEMENT = 8.0

@@ -6,7 +6,7 @@ import pytest
 from localization.encoding import Tokens, unit
 from localization.frames import turn
 from localization.levels import Box
-from localization.search import Lifted, correlate, peaks, vote
+from localization.volumes import Lifted, correlate, peaks, vote
 
 FEATURES = unit(np.random.default_rng(0).normal(size=(40, 50, 64))).astype(np.float32)
 

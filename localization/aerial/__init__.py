@@ -1,0 +1,1 @@
+"""Photos from the air: searched by their features, then verified by their edges."""

@@ -1,0 +1,62 @@
+"""Fuses the poses of photos that were taken in a row, through the steps between them."""
+
+import math
+
+import numpy as np
+
+from localization.arrays import Floats
+from localization.ground.clouds import Cloud
+from localization.odometry import Step
+
+# Neighbours share their scenery and their GPS error, so neither counts in full.
+IMAGE_POWER, PRIOR_POWER = 0.6, 0.4
+# What a pose keeps when no pose of its neighbour leads to it. It bounds the pull of a false step.
+_BROKEN = 3e-4
+_GRID_M, _GRID_RAD = 1.0, math.radians(3.5)
+_BEARING_RAD = math.radians(5)
+
+
+def fuse(clouds: list[Cloud], steps: list[Step]) -> tuple[list[Floats], list[float]]:
+    """Each cloud's weights given all the others, and how well each step fits, from 0 to 1."""
+    own = [cloud.weights(IMAGE_POWER, PRIOR_POWER) for cloud in clouds]
+    links = [_link(a, b, step) for a, b, step in zip(clouds, clouds[1:], steps, strict=False)]
+    forward, backward = [np.ones(len(own[0]))], [np.ones(len(own[-1]))]
+    for link, weights in zip(links, own, strict=False):
+        forward.append(_normal(weights * forward[-1]) @ link + _BROKEN)
+    for link, weights in zip(links[::-1], own[::-1], strict=False):
+        backward.insert(0, link @ _normal(weights * backward[0]) + _BROKEN)
+    fits = [
+        float(_normal(own[index + 1] * backward[index + 1]) @ forward[index + 1])
+        for index in range(len(links))
+    ]
+    return [_normal(a * b * c) for a, b, c in zip(own, forward, backward, strict=True)], fits
+
+
+def _normal(weights: Floats) -> Floats:
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def _link(first: Cloud, second: Cloud, step: Step) -> Floats:
+    """(poses, poses): 1 where the step leads exactly from the one to the other."""
+    bearings = first.headings_rad + step.bearing_rad
+    ahead = np.column_stack([np.sin(bearings), -np.cos(bearings)])
+    aside = ahead[:, ::-1] * (-1, 1)
+    origin_m = first.xy_m[0]
+    ends_m, targets_m = (
+        first.xy_m - origin_m + step.length_m * ahead,
+        (second.xy_m - origin_m).T.astype(np.float32),
+    )
+    doubts_m = (step.doubt_m, _BEARING_RAD * (step.length_m + step.doubt_m))
+    squares = np.zeros((len(ends_m), len(second.xy_m)), np.float32)
+    for axis, doubt_m in zip((ahead, aside), doubts_m, strict=True):
+        axis = axis / math.hypot(doubt_m, _GRID_M)
+        squares += np.square(
+            axis.astype(np.float32) @ targets_m
+            - (axis * ends_m).sum(axis=1, keepdims=True, dtype=np.float32)
+        )
+    faces = [
+        np.array([np.cos(turns), np.sin(turns)], np.float32)
+        for turns in (first.headings_rad + step.turn_rad, second.headings_rad)
+    ]
+    squares += (2 - 2 * faces[0].T @ faces[1]) / _GRID_RAD**2
+    return np.exp(-squares.clip(0, 60) / 2)

@@ -1,0 +1,96 @@
+"""A ground photo's likely poses with their weights, and the distinct guesses among them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from localization.arrays import Floats
+from localization.cameras import Camera, Pinhole
+from localization.deciding import Guess
+from localization.frames import angle_of
+from localization.options import MAX_TOP_K
+
+MAP_OFFSET_M = 4.0
+_TOLERANCE_M, _TOLERANCE_RAD = 5.0, math.radians(10)
+_SEEDS = 400
+
+
+@dataclass(frozen=True)
+class Cloud:
+    camera: Camera
+    """At the origin, heading up."""
+    xy_m: Floats
+    headings_rad: Floats
+    likeness: Floats
+    """Log-likelihood, from the features."""
+    agreement: Floats
+    """Log-likelihood, from the pixels."""
+    log_prior: Floats
+    share: float
+    """Of all the weight in the searched area, what these poses hold."""
+    near_gps: bool
+
+    def weights(self, image_power: float = 1, prior_power: float = 1) -> Floats:
+        logs = image_power * (self.likeness + self.agreement) + prior_power * self.log_prior
+        return np.exp(logs - np.logaddexp.reduce(logs))
+
+    def guesses(self, weights: Floats, on_map: float) -> list[Guess]:
+        """`on_map` is the chance that the photo was taken in the searched area at all."""
+        # A narrow view is vaguer, and near copies of one guess would crowd out the others.
+        wide = 1.8 if isinstance(self.camera.lens, Pinhole) else 1.3
+        seeds = np.argsort(-weights)[:_SEEDS]
+        kernels = np.exp(-2 * self._apart(self.xy_m[seeds], self.headings_rad[seeds]) ** 2)
+        left = weights.copy()
+        places: list[tuple[Camera, Floats, Floats]] = []
+        while len(places) < MAX_TOP_K and left[seeds].any():
+            kernel = kernels[np.argmax((kernels @ left) * (left[seeds] > 0))] * left
+            xy_m = kernel @ self.xy_m / kernel.sum()
+            heading_rad = angle_of(
+                np.array([np.sin(self.headings_rad), -np.cos(self.headings_rad)]) @ kernel
+            )
+            apart = self._apart(xy_m[None], np.array([heading_rad]))[0]
+            members = left * ((apart < wide) | (kernel == kernel.max()))
+            places.append((self.camera.at(xy_m, heading_rad), members, apart))
+            left -= members
+        chances = [on_map * self.share * float(members.sum()) for _, members, _ in places]
+        nowhere = max(1 - sum(chances), 1e-9)
+        return [
+            self._guess(camera, members, apart, weights, math.log(max(chance, 1e-30) / nowhere))
+            for (camera, members, apart), chance in zip(places, chances, strict=True)
+        ]
+
+    def _apart(self, xy_m: Floats, headings_rad: Floats) -> Floats:
+        """From some poses to all, in tolerances, by whichever of place and heading is worse."""
+        x_m, y_m = (
+            np.subtract.outer(xy_m[:, axis], self.xy_m[:, axis], dtype=np.float32)
+            for axis in (0, 1)
+        )
+        turned = np.abs(np.subtract.outer(headings_rad, self.headings_rad, dtype=np.float32))
+        turned = np.minimum(turned, math.tau - turned)
+        return np.maximum(np.sqrt(x_m**2 + y_m**2) / _TOLERANCE_M, turned / _TOLERANCE_RAD)
+
+    def _guess(
+        self, camera: Camera, members: Floats, apart: Floats, weights: Floats, log_odds: float
+    ) -> Guess:
+        members = members / members.sum()
+        # Poses lie on a grid, so the tolerance has a soft edge.
+        precision = float(members @ ((1.25 - apart) / 0.5).clip(0, 1))
+        # The doubt takes in all poses that face this way, so that it runs along a plain road.
+        offsets_m = self.xy_m - camera.xy_m
+        alike = (
+            weights
+            * (np.cos(self.headings_rad - camera.heading_rad) > 0.9)
+            * (np.linalg.norm(offsets_m, axis=1) < 40)
+        )
+        covariance_m2 = (offsets_m.T * alike) @ offsets_m / alike.sum() + np.eye(2) / 4
+        likeness, agreement = float(members @ self.likeness), float(members @ self.agreement)
+        evidence = {"likeness": likeness, "agreement": agreement}
+        return Guess(
+            camera,
+            math.tanh(max(0, likeness + agreement) / 20),
+            log_odds,
+            precision,
+            covariance_m2,
+            evidence,
+        )

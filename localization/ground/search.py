@@ -1,0 +1,160 @@
+"""Finds the likely poses of a photo taken on the ground."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from localization.arrays import Floats
+from localization.encoding import Tokens, unit
+from localization.errors import MapTooCoarse
+from localization.field import AXES, Field, Fields, Projection
+from localization.ground.clouds import MAP_OFFSET_M, Cloud
+from localization.ground.heads import Head, apply
+from localization.ground.overlay import Overlay
+from localization.ground.views import REACH_M, STEP_M, TOKEN_M, GroundView
+from localization.levels import Box
+from localization.priors import Prior
+from localization.volumes import Lifted, correlate
+
+_HEADINGS = 72
+_REGION_CELLS, _BLOCK_CELLS, _CHUNK_CELLS = 40, 8, 64
+_BLOCKS = 10
+_POSES = 2000
+# Log-likelihood for each unit of each cue, fitted on simulated and real photos together.
+_UPRIGHT, _FLAT, _THINGS = 30.0, 45.0, 80.0
+_PAIRED_GROUND, _PAIRED_THINGS = 9.0, 9.0
+_OVERLAY = 0.3
+
+
+def ground_field(fields: Fields) -> Field:
+    field = fields.nearest(TOKEN_M)
+    if field.cell_m > 2 * TOKEN_M:
+        raise MapTooCoarse(
+            f"The map's {max(fields.frame.metres_per_pixel):.2g} m pixels are too coarse "
+            "for a photo taken on the ground.",
+            "Use a map of 1 m a pixel or finer.",
+        )
+    return field
+
+
+def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) -> Cloud | None:
+    field = ground_field(fields)
+    nearby = prior.nearby(field.cell_m, MAP_OFFSET_M)
+    box = nearby or prior.anywhere(field.cell_m)
+    field.prepare(box.grow(math.ceil(REACH_M / field.cell_m)))
+    scorer = _Scorer(field, head, view, prior)
+    regions, share = [box], 1.0
+    if max(box.width, box.height) > _REGION_CELLS:
+        regions, share = scorer.shortlist(box)
+    overlay, clouds = Overlay(view.sighting), []
+    for region in regions:
+        steps = region.times(round(field.cell_m / STEP_M))
+        scores, log_prior = scorer.volume(steps, STEP_M, _HEADINGS)
+        ranking = -(scores + log_prior).ravel()
+        count = min(max(_POSES // len(regions), 400), int(np.isfinite(ranking).sum()) - 1)
+        if count <= 0:
+            continue
+        best = np.argpartition(ranking, count)[:count]
+        heading, row, column = np.unravel_index(best, scores.shape)
+        cells, headings_rad = (
+            np.column_stack([column + steps.x0, row + steps.y0]),
+            heading * math.tau / _HEADINGS,
+        )
+        agreements, xy_m = overlay.score(fields.levels, cells, headings_rad)
+        cues = np.column_stack([scores.ravel()[best], _OVERLAY * agreements])
+        clouds.append(np.column_stack([xy_m, headings_rad, cues, log_prior.ravel()[best]]))
+    if not clouds:
+        return None
+    table = np.vstack(clouds)
+    table = table[np.argsort(-table[:, 3:].sum(axis=1))[:_POSES]]
+    headings_rad, likeness, agreement, log_prior = table.T[2:]
+    return Cloud(
+        view.sighting.camera,
+        table[:, :2],
+        headings_rad,
+        likeness,
+        agreement,
+        log_prior,
+        share,
+        nearby is not None,
+    )
+
+
+class _Scorer:
+    def __init__(self, field: Field, head: Head, view: GroundView, prior: Prior) -> None:
+        self._field, self._prior, self._head = field, prior, head
+        self._map_side = _map_side(field, head)
+        axes, ground, things = field.projection.axes, view.ground, view.things
+        upright, flat = (unit(half @ axes) for half in np.hsplit(ground.features, 2))
+        paired = apply(head.ground, ground.features), apply(head.things, things.features)
+        on_ground = np.hstack([_UPRIGHT * upright + _FLAT * flat, _PAIRED_GROUND * paired[0]])
+        alike = unit((things.features - view.upright_mean) @ axes)
+        above = np.hstack(
+            [
+                _THINGS * alike,
+                np.zeros((len(alike), paired[0].shape[1])),
+                _PAIRED_THINGS * paired[1],
+            ]
+        )
+        features = np.vstack([np.pad(on_ground, ((0, 0), (0, paired[1].shape[1]))), above])
+        weights = np.concatenate([ground.weights, things.weights])
+        self._lifted = Lifted(
+            np.vstack([ground.points_m, things.points_m]),
+            (features * weights[:, None]).astype(np.float32),
+        )
+
+    def volume(self, steps: Box, step_m: float, headings: int) -> tuple[Floats, Floats]:
+        """Log-likelihood and log prior, as (headings, rows, columns)."""
+        lifted, finer = self._lifted.merged(step_m), round(self._field.cell_m / step_m)
+        padded = steps.grow(lifted.margin(step_m))
+        cells = Box.around(np.array([[padded.x0, padded.y0], [padded.x1, padded.y1]]) / finer).grow(
+            1
+        )
+        tokens, part = self._field.read(cells, self._map_side), padded.within(cells.times(finer))
+        alike, paired = (
+            np.asarray(
+                cv2.resize(np.ascontiguousarray(half), None, fx=finer, fy=finer), np.float32
+            )[part]
+            for half in np.split(tokens.features, [AXES], axis=2)
+        )
+        window = Tokens(
+            np.dstack([unit(alike), paired]), tokens.valid.repeat(finer, 0).repeat(finer, 1)[part]
+        )
+        xy_m, prior = steps.centres() * step_m, self._prior
+        standing = window.valid[steps.within(padded)] & prior.allows(xy_m)
+        position = np.where(standing, prior.log_position(xy_m, MAP_OFFSET_M), -np.inf)
+        heading = prior.log_heading(np.arange(headings) * math.tau / headings)
+        log_prior = (position + heading[:, None, None]).astype(np.float32)
+        if not standing.any():
+            return np.zeros_like(log_prior), log_prior
+        return correlate(lifted, window, step_m, headings), log_prior
+
+    def shortlist(self, box: Box) -> tuple[list[Box], float]:
+        """The likeliest blocks of a large area, found coarsely, and their share of it all."""
+        blocks: list[tuple[float, Box]] = []
+        for chunk in box.split(_CHUNK_CELLS):
+            scores, log_prior = self.volume(chunk, self._field.cell_m, _HEADINGS // 2)
+            log_weights = scores + log_prior
+            if math.isfinite(top := float(log_weights.max())):
+                weights = np.exp(log_weights - top).sum(axis=0)
+                masses = (
+                    (float(weights[block.within(chunk)].sum()), block)
+                    for block in chunk.split(_BLOCK_CELLS)
+                )
+                blocks += [(top + math.log(mass), block) for mass, block in masses if mass]
+        blocks.sort(key=lambda each: -each[0])
+        kept, whole = (
+            np.logaddexp.reduce([-1e9, *(mass for mass, _ in some)])
+            for some in (blocks[:_BLOCKS], blocks)
+        )
+        return [block for _, block in blocks[:_BLOCKS]], math.exp(kept - whole)
+
+
+@lru_cache(8)
+def _map_side(field: Field, head: Head) -> Projection:
+    """The map's own axes, followed by those that the head pairs with the photo's."""
+    own = field.projection
+    return replace(own, axes=np.hstack([own.axes, head.ground_map[:-1], head.things_map[:-1]]))
