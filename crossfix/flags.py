@@ -20,4 +20,11 @@ ignore_priors = click.option(
 camera_height = click.option(
     "--camera-height", type=float, metavar="METRES", help="For photos whose tags do not say."
 )
-camera = click.option("--camera", type=click.Choice(CAMERA_KINDS), help="What took the photos.")
+camera = click.option(
+    "--camera",
+    metavar="KIND_OR_PROFILE",
+    help=f"What took the photos: {', '.join(CAMERA_KINDS)}, or a profile in site.json.",
+)
+references = click.option(
+    "--references", type=PATH, metavar="SITE", help="A site folder of photos with accepted poses."
+)

@@ -12,7 +12,6 @@ from crossfix import flags
 from crossfix.terminal import Bars, Table, printable, say
 from localization.errors import BadOption
 from localization.options import LocateOptions
-from localization.profiles import CameraKind
 
 
 def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
@@ -38,6 +37,7 @@ def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[floa
     "--area", callback=_area, metavar="X0,Y0,X1,Y1", help="Where the camera stood, in map pixels."
 )
 @flags.model
+@flags.references
 @click.option(
     "--pictures",
     type=click.Path(file_okay=False, path_type=Path),
@@ -51,17 +51,20 @@ def locate(
     top_k: int,
     ignore_priors: bool,
     camera_height: float | None,
-    camera: CameraKind | None,
+    camera: str | None,
     metres_per_pixel: float | None,
     area: tuple[float, float, float, float] | None,
     model: Path | None,
+    references: Path | None,
     pictures: Path | None,
 ) -> None:
     """Find where photos were taken on a map. Poses are in the map's pixels."""
     from inference import Locator, find_photos
     from localization.drawing import ResultPictures
+    from localization.sites import read_profiles
 
-    options = LocateOptions(top_k, ignore_priors, camera, camera_height, area)
+    profiles = read_profiles(map_path.with_name("site.json"))
+    options = LocateOptions(top_k, ignore_priors, camera, camera_height, area, profiles)
     photos = [photo for photo in find_photos(paths) if photo.resolve() != map_path.resolve()]
     writer = pictures and ResultPictures(pictures)
     if writer:
@@ -69,7 +72,7 @@ def locate(
     if not photos:
         raise BadOption("No photos were found.", "Use JPEG, PNG, TIFF, WebP or HEIC files.")
     table, counts = Table(list(map(str, photos))), Counter[str]()
-    with Locator(map_path, metres_per_pixel, model, Bars()) as locator:
+    with Locator(map_path, metres_per_pixel, model, Bars(), references) as locator:
         for done, result in enumerate(locator.locate_all(photos, options)):
             counts[result.status] += 1
             if as_json:

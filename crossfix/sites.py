@@ -1,19 +1,21 @@
-"""The commands that make and measure site folders: `simulate` and `evaluate`."""
+"""The commands on site folders: `simulate`, `evaluate` and `adapt`."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crossfix import flags
 from crossfix.terminal import Bars, printable, say
 from localization.errors import BadOption
-from localization.options import LocateOptions
-from localization.profiles import CAMERA_KINDS, CameraKind
+from localization.profiles import CAMERA_KINDS
 from localization.simulator.options import LAYOUTS, SEASONS, STANDARD, WEATHERS, SiteOptions
+
+if TYPE_CHECKING:
+    from localization.sites import Site
 
 
 def _number(flag: str, name: str, kind: type, text: str) -> Any:
@@ -86,6 +88,7 @@ def simulate(out: Path, standard: bool, **chosen: Any) -> None:
 @flags.camera
 @flags.scale
 @flags.model
+@flags.references
 def evaluate(
     folders: tuple[Path, ...],
     as_json: bool,
@@ -94,27 +97,94 @@ def evaluate(
     degrees: float,
     ignore_priors: bool,
     camera_height: float | None,
-    camera: CameraKind | None,
+    camera: str | None,
     metres_per_pixel: float | None,
     model: Path | None,
+    references: Path | None,
 ) -> None:
     """Locate the photos of site folders, and measure the results against their true poses."""
     from inference import evaluating
     from localization.evaluation.cases import Tolerance
-    from localization.sites import read_site
 
     if report and not report.resolve().parent.is_dir():
         raise BadOption(f"There is no folder for {report}.", "Make it first.")
-    sites = [read_site(folder) for folder in dict.fromkeys(folders)]
-    if metres_per_pixel is not None:
-        sites = [replace(site, metres_per_pixel=metres_per_pixel) for site in sites]
-    options = LocateOptions(
-        ignore_priors=ignore_priors, camera=camera, camera_height_m=camera_height
-    )
-    evaluation = evaluating.evaluate(sites, options, Tolerance(metres, degrees), model, Bars())
+    sites = [
+        _site(folder, metres_per_pixel, camera, camera_height, ignore_priors)
+        for folder in dict.fromkeys(folders)
+    ]
+    evaluation = evaluating.evaluate(sites, Tolerance(metres, degrees), model, references, Bars())
     say(json.dumps(evaluation.summary) if as_json else "\n".join(_headlines(evaluation.summary)))
     if report:
         report.write_text(evaluation.to_html(), "utf-8", "replace")
+
+
+@click.command()
+@click.argument("folder", metavar="SITE", type=flags.PATH)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A folder for the model.",
+)
+@flags.as_json
+@flags.camera_height
+@flags.camera
+@flags.scale
+@flags.model
+def adapt(
+    folder: Path,
+    out: Path,
+    as_json: bool,
+    camera_height: float | None,
+    camera: str | None,
+    metres_per_pixel: float | None,
+    model: Path | None,
+) -> None:
+    """Fit the model to a site's posed ground photos. Use the result with --model DIR."""
+    from inference import Locator, adapting
+    from inference.weights import save_model
+
+    if out.exists() and any(out.iterdir()):
+        raise BadOption(f"{out} is not empty.", "Name a new folder.")
+    site, bars = _site(folder, metres_per_pixel, camera, camera_height, False), Bars()
+    with Locator(site.map_path, site.metres_per_pixel, model, bars) as locator:
+        done = adapting.adapt(locator, site, bars)
+        save_model(out, locator.runtime.weights, done.head)
+    if as_json:
+        counts = {"photos": done.photos, "skipped": done.skipped, "helps": done.helps}
+        say(json.dumps(counts | {"before": asdict(done.before), "after": asdict(done.after)}))
+        return
+    say(f"{done.photos} photos ({done.skipped} skipped), in {adapting.FOLDS} folds by place:")
+    for name, scores in (("before", done.before), ("after", done.after)):
+        say(
+            f"  {name:<7} top 1 {scores.top_1}, top 3 {scores.top_3}, median {scores.median_m:.1f} m"
+        )
+    verdict = (
+        f"helps here. Use --model {out}"
+        if done.helps
+        else "does not help here. Keep the model that you have."
+    )
+    say(f"Adapting {printable(verdict)}")
+
+
+def _site(
+    folder: Path,
+    metres_per_pixel: float | None,
+    camera: str | None,
+    height_m: float | None,
+    ignore_priors: bool,
+) -> "Site":
+    """With the command's options over those of its site.json."""
+    from localization.sites import read_site
+
+    site = read_site(folder)
+    height_m = site.options.camera_height_m if height_m is None else height_m
+    options = replace(
+        site.options, camera=camera, camera_height_m=height_m, ignore_priors=ignore_priors
+    )
+    scale = site.metres_per_pixel if metres_per_pixel is None else metres_per_pixel
+    return replace(site, options=options, metres_per_pixel=scale)
 
 
 def _headlines(summary: dict[str, Any]) -> Iterator[str]:
@@ -149,4 +219,4 @@ def _headlines(summary: dict[str, Any]) -> Iterator[str]:
         )
 
 
-COMMANDS: list[click.Command] = [simulate, evaluate]
+COMMANDS: list[click.Command] = [simulate, evaluate, adapt]

@@ -11,7 +11,6 @@ from localization.evaluation.metrics import TOP_KS, summarise, worst
 from localization.evaluation.report import WORST_SHOWN, picture_of, render_report
 from localization.field import Progress
 from localization.maps import open_map
-from localization.options import LocateOptions
 from localization.sites import Site
 from localization.truth import read_truth
 
@@ -27,9 +26,9 @@ class Evaluation:
 
 def evaluate(
     sites: Sequence[Site],
-    options: LocateOptions,
     tolerance: Tolerance,
     model: Path | None,
+    references: Path | None,
     progress: Progress,
 ) -> Evaluation:
     """Pools the sites. Every truth file is checked before the first photo is located."""
@@ -40,9 +39,8 @@ def evaluate(
     cases: list[Case] = []
     pictures = {}
     for site, truth in zip(sites, truths, strict=True):
-        height_m = options.camera_height_m or site.options.camera_height_m
-        chosen = replace(options, top_k=max(TOP_KS), camera_height_m=height_m)
-        with Locator(site.map_path, site.metres_per_pixel, model, progress) as locator:
+        chosen = replace(site.options, top_k=max(TOP_KS))
+        with Locator(site.map_path, site.metres_per_pixel, model, progress, references) as locator:
             results = locator.locate_all(list(truth), chosen)
             own = [Case.of(result, truth[result.photo], locator.map.frame) for result in results]
             for case in worst(own, tolerance)[:WORST_SHOWN]:
@@ -52,7 +50,7 @@ def evaluate(
         "sites": [site.name for site in sites],
         "simulated": any(site.synthetic for site in sites),
         "weights": cases[0].result.model,
-        "ignore_priors": options.ignore_priors,
+        "ignore_priors": any(site.options.ignore_priors for site in sites),
     }
     pictured = [(case, pictures[id(case)]) for case in worst(cases, tolerance)[:WORST_SHOWN]]
     return Evaluation(about | summarise(cases, tolerance), pictured)

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from inference.runtimes import load_runtime
 from inference.weights import find_weights, load_head
+from localization.arrays import Pixels
 from localization.errors import CrossfixError, InternalError
 from localization.field import Fields, Progress
 from localization.levels import Levels
@@ -20,9 +21,11 @@ from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.pipeline import Engine, find
 from localization.references import References
+from localization.rendering import expected_photo
 from localization.results import Result
 from localization.sites import read_site
-from localization.walks import group_walks, settle
+from localization.timelines import group_walks
+from localization.walks import settle
 
 logger = logging.getLogger(__name__)
 AnyPath = str | os.PathLike[str]
@@ -101,6 +104,13 @@ class Locator:
                 results = self._locate_walk([paths[member] for member in walk], options, step)
                 ready.update(zip(walk, results, strict=True))
             yield ready.pop(index)
+
+    def expected_view(self, result: Result, index: int = 0, width: int = 640) -> Pixels:
+        """What the map leads one to expect from a candidate, as (rows, columns, 3)."""
+        candidate, levels = result.candidates[index].to_json(), self.engine.fields.levels
+        return expected_photo(
+            levels, read_photo(result.photo), result.camera or "", candidate, width
+        )
 
     def _locate_walk(
         self, paths: list[Path], options: LocateOptions, step: Callable[[], None]

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from localization.errors import ModelUnavailable
+from localization.errors import BadOption, ModelUnavailable
 from localization.folders import cache_dir, replacing
 from localization.ground.heads import DEFAULT_HEAD, HEAD_FILE, Head
 
@@ -58,6 +58,18 @@ def load_head(model: str | os.PathLike[str] | None, weights: Weights) -> tuple[H
             f"Make one: python -m inference.priming --model DIR --out DIR/{HEAD_FILE}",
         )
     return head, f"{weights.name}+{_sha256(own)[:8]}" if own else weights.name
+
+
+def save_model(folder: Path, weights: Weights, head: Head) -> None:
+    """With its trunk, so that the folder also serves a site with no network."""
+    try:
+        with replacing(folder / _FILE) as scratch:
+            shutil.copyfile(weights.path, scratch)
+        head.save(folder / HEAD_FILE)
+    except OSError as error:
+        raise BadOption(
+            f"Cannot write {folder}: {error.strerror}.", "Name another folder."
+        ) from error
 
 
 def _download(path: Path) -> None:

@@ -137,10 +137,14 @@ class Worker:
             options = LocateOptions.from_json(attempt.job["options"])
             locator = self._locator_for(attempt)
             with tempfile.TemporaryDirectory(prefix="crossfix-job-") as folder:
+                if attempt.job["kind"] == "walk":
+                    return _walk(attempt, locator, options, Path(folder))
                 photo_path = Path(folder) / "photo"
                 attempt.download(attempt.job["photo"], photo_path)
                 return locator.locate(photo_path, options).to_json()
         except CrossfixError as error:
+            if attempt.job["kind"] == "walk":
+                raise
             return {"status": "failed", "candidates": [], "error": error.to_json()}
 
     def _locator_for(self, attempt: Attempt) -> Any:
@@ -179,6 +183,15 @@ class Worker:
             finished = 0 < total <= done
             progress = {"label": label, "done": int(done), "total": int(total)}
             self._attempt.progress = None if finished else progress
+
+
+def _walk(attempt: Attempt, locator: Any, options: LocateOptions, folder: Path) -> Json:
+    members = attempt.job["members"]
+    paths = [folder / str(index) for index in range(len(members))]
+    for member, path in zip(members, paths, strict=True):
+        attempt.download(member, path)
+    results = zip(members, locator.locate_all(paths, options), strict=True)
+    return {"members": [{"id": member["id"], "result": each.to_json()} for member, each in results]}
 
 
 def _open_locator(*args: Any, **kwargs: Any) -> Any:

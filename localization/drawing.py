@@ -8,10 +8,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from localization.arrays import Floats
+from localization.encoding import unit
 from localization.errors import BadOption
 from localization.frames import PixelPose, forward_of
+from localization.levels import Levels
 from localization.maps import OverheadMap
 from localization.photos import read_photo
+from localization.rendering import expected_photo
 from localization.results import Candidate, Result
 
 _SIDE, _BAR, _GAP = 400, 28, 6
@@ -24,21 +27,27 @@ _SUFFIX = ".result.jpg"
 def draw_result(
     overhead: OverheadMap, result: Result, truth: PixelPose | None = None, truth_faces: bool = True
 ) -> Image.Image:
-    """The photo across the top, and a panel for each candidate. `truth` is drawn in green."""
+    """The photo, then each candidate's map and expected view. `truth` is drawn in green."""
     width = _COLUMNS * (_SIDE + _GAP) + _GAP
-    photo = Image.fromarray(read_photo(result.photo).pixels(width))
-    photo = ImageOps.contain(photo, (width - 2 * _GAP, _SIDE))
+    source, levels = read_photo(result.photo), Levels(overhead)
+    photo = ImageOps.contain(Image.fromarray(source.pixels(width)), (width - 2 * _GAP, _SIDE))
     top = _BAR + photo.height
+    views = [
+        expected_photo(levels, source, result.camera or "", each.to_json(), _SIDE)
+        for each in result.candidates
+    ]
+    row_px = _BAR + _SIDE + _GAP + len(views[0])
     rows = math.ceil(len(result.candidates) / _COLUMNS)
-    sheet = Image.new("RGB", (width, top + rows * (_BAR + _SIDE) + _GAP), "white")
+    sheet = Image.new("RGB", (width, top + rows * row_px + _GAP), "white")
     sheet.paste(photo, ((width - photo.width) // 2, _BAR))
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
     pen.text((_GAP, 5), f"{result.photo.name}: {result.status}", "black", font)
     for index, candidate in enumerate(result.candidates):
         row, column = divmod(index, _COLUMNS)
-        x, y = _GAP + column * (_SIDE + _GAP), top + row * (_BAR + _SIDE)
+        x, y = _GAP + column * (_SIDE + _GAP), top + row * row_px
         colour = _AMBER if result.status != "located" else _GREY if index else _BLUE
         sheet.paste(_panel(overhead, candidate, colour, truth, truth_faces), (x, y + _BAR))
+        sheet.paste(Image.fromarray(views[index]), (x, y + _BAR + _SIDE + _GAP))
         pose, share = candidate.pose, math.floor(100 * candidate.confidence_pose)
         label = f"{index + 1}.  x {pose.x:.0f}, y {pose.y:.0f}, confidence {share}%"
         pen.text((x, y + 5), label, "black", font)
@@ -66,6 +75,13 @@ def _panel(
 
     if candidate.footprint:
         pen.polygon(place(shown[1:]).ravel().tolist(), outline=colour, width=3)
+    if ellipse := candidate.ellipse:
+        along, turns = unit(forward_of(ellipse["theta"]) * pixel_m), np.linspace(0, math.tau, 48)
+        axes_m = 2 * np.array(
+            [ellipse["major_m"] * along, ellipse["minor_m"] * along[::-1] * (-1, 1)]
+        )
+        outline_px = shown[0] + np.column_stack([np.cos(turns), np.sin(turns)]) @ axes_m / pixel_m
+        pen.line(place(outline_px).ravel().tolist(), "white", 2)
     for mark, fill in ((truth, _GREEN), (pose, colour)):
         if mark is not None:
             here, ahead = place(np.array([mark.x, mark.y])), forward_of(mark.theta) * pixel_m

@@ -26,7 +26,10 @@ class LocateOptions:
             values.get("area_px"),
             map(CameraProfile.from_json, values.get("profiles", ())),
         )
-        tuples: dict[str, Any] = {"area_px": area_px and tuple(area_px), "profiles": tuple(profiles)}
+        tuples: dict[str, Any] = {
+            "area_px": area_px and tuple(area_px),
+            "profiles": tuple(profiles),
+        }
         return cls(**values | tuples)
 
     def profile_for(self, exif_model: str) -> CameraProfile | None:

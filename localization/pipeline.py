@@ -69,13 +69,12 @@ def find(engine: Engine, photo: Photo, options: LocateOptions) -> Finding:
 
 
 def _by_kind(engine: Engine, query: Query) -> Finding:
-    kind, high = query.kind, (query.height_m or 0) >= AIR_HEIGHT_M
-    if kind == "drone" or (kind == "panorama" and high):
-        return _from_air(engine, query, kind)
-    if kind:
-        return _from_ground(engine, query, kind)
+    if query.aloft:
+        return _from_air(engine, query, query.kind or "drone")
+    if query.kind:
+        return _from_ground(engine, query, query.kind)
     evidence = airiness(engine.fields.encoder, query.picture.rgb)
-    if evidence <= SURELY_GROUND and not high:
+    if evidence <= SURELY_GROUND:
         return _from_ground(engine, query, "perspective")
     # A close-up of a wall or a dial is as reversible as a view from above.
     if (
@@ -84,7 +83,7 @@ def _by_kind(engine: Engine, query: Query) -> Finding:
     ):
         return known
     finding = _from_air(engine, query, "drone")
-    if high or evidence > LIKELY_AIR or finding.located:
+    if evidence > LIKELY_AIR or finding.located:
         return finding
     return _from_ground(engine, query, "perspective")
 

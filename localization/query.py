@@ -75,6 +75,13 @@ class Query:
         tilt_rad = None if tilt_deg is None else math.radians(tilt_deg)
         return cls(_picture(rgb), lens, bool(focal), height_m, tilt_rad, prior, tagged, kind)
 
+    @property
+    def aloft(self) -> bool:
+        """Whether the tags or the options put the camera in the air."""
+        return self.kind == "drone" or (
+            self.kind != "perspective" and (self.height_m or 0) >= AIR_HEIGHT_M
+        )
+
     def around_horizon(self) -> "Query":
         """A panorama cut to the band that tells where on the ground it stands."""
         if not isinstance(self.lens, Equirectangular):

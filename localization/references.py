@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ from localization.query import Query
 from localization.sites import Site
 from localization.truth import Truth, read_truth
 
-_SHORTLIST = 4
+_SHORTLIST, _POOLED = 4, 6
 _CACHE_VERSION = 1
 # Unrelated photos rarely reach the least count of matches; look-alikes reach about twice that.
 _EVEN_MATCHES, _MATCHES_POWER = 25.0, 6.0
@@ -72,13 +73,17 @@ class References:
             progress,
         )
         self._sighting = lru_cache(32)(self._sight)
+        self._neighbours = lru_cache(None)(self._find_neighbours)
         self._heading = lru_cache(None)(self._work_out_heading)
 
     def place(self, sighting: Sighting, prior: Prior) -> list[Guess]:
         groups: list[list[_Vote]] = []
         for vote in sorted(self._votes(sighting, prior), key=lambda vote: -vote.step.matches):
             group = next((group for group in groups if vote.agrees(group[0])), None)
-            groups.append([vote]) if group is None else group.append(vote)
+            if group is None:
+                groups.append([vote])
+            else:
+                group.append(vote)
         guesses = [self._guess(sighting, group, prior) for group in groups]
         return [guess for guess in guesses if prior.allows(guess.camera.xy_m)]
 
@@ -131,18 +136,31 @@ class References:
                     step,
                 )
 
+    def _find_neighbours(self, path: Path) -> list[tuple[Path, Step]]:
+        sighting = self._sighting(path)
+        others = [other for other in self._alike(sighting) if other != path][:_SHORTLIST]
+        steps = ((other, step_between(sighting, self._sighting(other))) for other in others)
+        return [
+            (other, step) for other, step in steps if step and step.matches >= 0.8 * _EVEN_MATCHES
+        ]
+
     def _work_out_heading(self, path: Path) -> float | None:
-        """A reference with none takes it from where it sees the others."""
-        here = self._truths[path]
-        if here.heading_rad is not None:
-            return here.heading_rad
-        sighting, total = self._sighting(path), np.zeros(2)
-        for other in self._alike(sighting)[: _SHORTLIST + 1]:
-            baseline_m = self._truths[other].xy_m - here.xy_m
-            if math.hypot(*baseline_m) > _LEAST_BASELINE_M:
-                step = step_between(sighting, self._sighting(other))
-                if step and step.length_m and step.matches >= _EVEN_MATCHES:
-                    total += turn(-step.bearing_rad) @ baseline_m
+        """A reference with none takes it from where it and its neighbours see each other.
+
+        Turns between photos are exact and positions are rough, so several steps are pooled.
+        """
+        turns_rad, queue, total = {path: 0.0}, [path], np.zeros(2)
+        for here in islice(queue, _POOLED):
+            truth = self._truths[here]
+            if truth.heading_rad is not None:
+                return (truth.heading_rad - turns_rad[here]) % math.tau
+            for other, step in self._neighbours(here):
+                baseline_m = self._truths[other].xy_m - truth.xy_m
+                if step.length_m and math.hypot(*baseline_m) > _LEAST_BASELINE_M:
+                    total += turn(-step.bearing_rad - turns_rad[here]) @ baseline_m
+                if other not in turns_rad:
+                    turns_rad[other] = turns_rad[here] + step.turn_rad
+                    queue.append(other)
         return angle_of(total) if total.any() else None
 
     @staticmethod

@@ -1,14 +1,17 @@
 """The view that the map leads one to expect from a pose, and how like the photo it is."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
 
 from localization.arrays import Floats, Pixels
-from localization.cameras import Camera
+from localization.cameras import Camera, Equirectangular, Lens, Pinhole
+from localization.frames import PixelPose
 from localization.images import Patch
 from localization.levels import Box, Levels
+from localization.photos import Photo
 from localization.topviews import sample
 
 _LEAST_REACH_M = 40.0
@@ -36,6 +39,21 @@ def expected_view(levels: Levels, camera: Camera, width: int, height: int) -> Pa
     return Patch(
         np.where(valid[..., None], sample(overhead.rgb, uv), np.array(_SKY, np.uint8)), valid
     )
+
+
+def expected_photo(
+    levels: Levels, photo: Photo, kind: str, candidate: dict[str, Any], width: int
+) -> Pixels:
+    """The same in the photo's own shape, for a candidate as a result's JSON has it."""
+    aspect = photo.height / photo.width
+    lens: Lens = Equirectangular(photo.sphere or photo.full_circle)
+    if kind != "panorama":
+        lens = Pinhole(0.5 / math.tan(math.radians(candidate["field_of_view_deg"]) / 2), aspect)
+    tilt_rad, bank_rad = (math.radians(candidate[name]) for name in ("tilt_deg", "bank_deg"))
+    camera = Camera(lens, candidate["height_m"], tilt_rad, bank_rad=bank_rad)
+    camera = camera.at(*levels.map.frame.ground_pose(PixelPose(**candidate["pose_3dof"])))
+    width = max(2, round(width / max(1, aspect)))
+    return expected_view(levels, camera, width, max(2, round(width * aspect))).rgb
 
 
 def ssim(photo: Pixels, expected: Patch) -> float:

@@ -94,7 +94,9 @@ def relate(first: Details, first_lens: Lens, second: Details, second_lens: Lens)
         return Relation(turn, np.zeros(3), np.zeros((0, 3)), still)
     if moved < _LEAST_MATCHES:
         return None
-    rotation, direction = max(options, key=lambda option: _fitting(a, b, option[0], option[1], slack_rad).sum())
+    rotation, direction = max(
+        options, key=lambda option: _fitting(a, b, option[0], option[1], slack_rad).sum()
+    )
     fits = _fitting(a, b, rotation, direction, 2 * slack_rad)
     rotation, direction = _refined(a[fits], b[fits], rotation, direction, slack_rad)
     fits = _fitting(a, b, rotation, direction, slack_rad)

@@ -13,6 +13,8 @@ project_pages = [
     path("settings", pages.project_settings, name="project-settings"),
     path("delete", pages.delete_project, name="project-delete"),
     path("map/remove", pages.remove_map, name="map-remove"),
+    path("cameras", pages.save_camera, name="camera-save"),
+    path("cameras/remove", pages.remove_camera, name="camera-remove"),
     path("members", pages.add_member, name="member-add"),
     path("members/<int:user_id>/remove", pages.remove_member, name="member-remove"),
 ]
@@ -28,6 +30,7 @@ project_api = [
     path("photos/<int:photo_id>", photos.photo, name="api-photo"),
     path("photos/<int:photo_id>/locate", photos.locate_one, name="api-photo-locate"),
     path("photos/<int:photo_id>/original", photos.original, name="api-photo-original"),
+    path("photos/<int:photo_id>/expected/<int:rank>", photos.expected, name="api-photo-expected"),
     path("photos/<int:photo_id>/<slug:sha256>/<slug:size>", photos.copy, name="api-photo-copy"),
 ]
 worker_api = [

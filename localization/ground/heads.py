@@ -1,6 +1,6 @@
 """The linear layers on the trunk for photos taken on the ground, and how they are fitted."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ HEAD_FILE = "head.safetensors"
 DEFAULT_HEAD = Path(__file__).with_name(HEAD_FILE)
 _VERSION = "1"
 _AXES = 12
+_OWN_WEIGHT, _EARLIER_WEIGHT = 1.0, 0.6
 _PROBE_RIDGE, _PAIRING_RIDGE = 0.03, 3.0
 
 
@@ -37,6 +38,17 @@ class Head:
     ground_map: Floats
     things: Floats
     things_map: Floats
+
+    def joined(self, earlier: "Head") -> "Head":
+        """With the earlier head's pairings beside its own, since a few photos show little."""
+        changes = {}
+        for name in ("ground", "things"):
+            own, other = getattr(self, name), getattr(earlier, name)
+            changes[name] = np.hstack([_OWN_WEIGHT * own, _EARLIER_WEIGHT * other])
+            changes[f"{name}_map"] = np.hstack(
+                [getattr(each, f"{name}_map") for each in (self, earlier)]
+            )
+        return replace(self, trunk=self.trunk, **changes)
 
     def save(self, path: Path) -> None:
         arrays = {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in _ARRAYS}

@@ -1,13 +1,14 @@
 """Finds the likely poses of a photo taken on the ground."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from localization.arrays import Floats
+from localization.cameras import Equirectangular, Pinhole
 from localization.encoding import Tokens, unit
 from localization.errors import MapTooCoarse
 from localization.field import AXES, Field, Fields, Projection
@@ -23,10 +24,21 @@ _HEADINGS = 72
 _REGION_CELLS, _BLOCK_CELLS, _CHUNK_CELLS = 40, 8, 64
 _BLOCKS = 10
 _POSES = 2000
-# Log-likelihood for each unit of each cue, fitted on simulated and real photos together.
-_UPRIGHT, _FLAT, _THINGS = 30.0, 45.0, 80.0
-_PAIRED_GROUND, _PAIRED_THINGS = 9.0, 9.0
-_OVERLAY = 0.3
+
+
+@dataclass(frozen=True)
+class _Cues:
+    """Log-likelihood for each unit of each cue, fitted on simulated and real photos together."""
+
+    upright: float
+    flat: float
+    things: float
+    paired_ground: float
+    paired_things: float
+    overlay: float
+
+
+_CUES = {Pinhole: _Cues(32, 10, 65, 4.5, 7, 0.32), Equirectangular: _Cues(12, 60, 60, 9, 14, 0.25)}
 
 
 def ground_field(fields: Fields) -> Field:
@@ -64,7 +76,7 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
             heading * math.tau / _HEADINGS,
         )
         agreements, xy_m = overlay.score(fields.levels, cells, headings_rad)
-        cues = np.column_stack([scores.ravel()[best], _OVERLAY * agreements])
+        cues = np.column_stack([scores.ravel()[best], scorer.cues.overlay * agreements])
         clouds.append(np.column_stack([xy_m, headings_rad, cues, log_prior.ravel()[best]]))
     if not clouds:
         return None
@@ -85,18 +97,21 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
 
 class _Scorer:
     def __init__(self, field: Field, head: Head, view: GroundView, prior: Prior) -> None:
-        self._field, self._prior, self._head = field, prior, head
+        self._field, self._prior = field, prior
+        self.cues = cues = _CUES[type(view.sighting.camera.lens)]
         self._map_side = _map_side(field, head)
         axes, ground, things = field.projection.axes, view.ground, view.things
         upright, flat = (unit(half @ axes) for half in np.hsplit(ground.features, 2))
         paired = apply(head.ground, ground.features), apply(head.things, things.features)
-        on_ground = np.hstack([_UPRIGHT * upright + _FLAT * flat, _PAIRED_GROUND * paired[0]])
+        on_ground = np.hstack(
+            [cues.upright * upright + cues.flat * flat, cues.paired_ground * paired[0]]
+        )
         alike = unit((things.features - view.upright_mean) @ axes)
         above = np.hstack(
             [
-                _THINGS * alike,
+                cues.things * alike,
                 np.zeros((len(alike), paired[0].shape[1])),
-                _PAIRED_THINGS * paired[1],
+                cues.paired_things * paired[1],
             ]
         )
         features = np.vstack([np.pad(on_ground, ((0, 0), (0, paired[1].shape[1]))), above])

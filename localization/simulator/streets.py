@@ -46,7 +46,9 @@ def _streets(rng: Generator, world: World, rural: bool) -> list[tuple[LineString
     """A bent grid with gaps, as each stretch between junctions and its width."""
     gaps_m = np.array([(62, 90), (85, 135)]) * (max(1, min(3, world.size_m / 130)) if rural else 1)
     reach_m = 0.75 * world.size_m + 2 * MARGIN_M
-    xs, ys = (np.cumsum(rng.uniform(gap_m[0], gap_m[1], 40)) - reach_m - gap_m[1] for gap_m in gaps_m)
+    xs, ys = (
+        np.cumsum(rng.uniform(gap_m[0], gap_m[1], 40)) - reach_m - gap_m[1] for gap_m in gaps_m
+    )
     xs, ys = xs[xs < reach_m + gaps_m.max()], ys[ys < reach_m + gaps_m.max()]
     phases, waves = rng.uniform(0, math.tau, 2), rng.uniform(60, 110, 2)
     bends, rotation = rng.uniform(4, 20, 2), turn(rng.uniform(0, math.tau))

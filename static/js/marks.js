@@ -35,7 +35,21 @@ export function candidateMarks(photo, index, grid) {
     ...haloed(look.colour, 2.5, -100 - index, { lineDash: look.dash }),
     new Style({ fill: new Fill({ color: `${look.colour}14` }), zIndex: -200 }),
   ]);
-  return [area, pin(candidate.pose_3dof, grid, look, String(index + 1), 12, -index)];
+  const marks = [area, pin(candidate.pose_3dof, grid, look, String(index + 1), 12, -index)];
+  return index === 0 && candidate.ellipse ? [...marks, doubt(candidate, grid)] : marks;
+}
+
+/** Two standard deviations of the position. */
+function doubt({ pose_3dof: pose, ellipse: { major_m, minor_m, theta } }, grid) {
+  const ring = Array.from({ length: 49 }, (_, step) => {
+    const angle = (step / 24) * Math.PI;
+    const [along, across] = [2 * major_m * Math.cos(angle), 2 * minor_m * Math.sin(angle)];
+    return grid.reach({ ...pose, theta }, Math.hypot(along, across), Math.atan2(across, along));
+  });
+  const feature = new Feature(new Polygon([ring.map(viewFromPixel)]));
+  const stroke = new Stroke({ color: "#fff", width: 1.5 });
+  feature.setStyle(new Style({ stroke, fill: new Fill({ color: "#ffffff38" }), zIndex: -150 }));
+  return feature;
 }
 
 /** Angles and distances are the ground's, so the cone is skewed just as the raster is. */

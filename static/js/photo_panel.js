@@ -37,7 +37,7 @@ export function showPanel(photo, grid, actions) {
       el(
         "ol",
         { className: `candidates ${photo.status}` },
-        candidates.map((candidate, index) => candidateRow(candidate, index, grid, actions)),
+        candidates.map((candidate, index) => candidateRow(photo, candidate, index, grid, actions)),
       ),
       (result?.notes ?? []).map((note) => el("p", { className: "help" }, note)),
       el("p", { className: "help" }, describe(photo)),
@@ -63,7 +63,7 @@ function describe({ width, height, result }) {
   return [`${width} × ${height} px`, camera, model].filter(Boolean).join(" · ");
 }
 
-function candidateRow(candidate, index, grid, actions) {
+function candidateRow(photo, candidate, index, grid, actions) {
   const { x, y, theta } = candidate.pose_3dof;
   const bearing = grid.bearingDeg(x, y, theta);
   const facts = [
@@ -71,6 +71,7 @@ function candidateRow(candidate, index, grid, actions) {
       ? `Facing ${degrees((theta * 180) / Math.PI)} from the map's top`
       : `Facing ${degrees(bearing)} from true north`,
     Number.isFinite(candidate.height_m) && `${Number(candidate.height_m.toPrecision(3))} m up`,
+    candidate.ellipse && `within ${Math.ceil(2 * candidate.ellipse.major_m)} m`,
   ];
   const confidence =
     `Confidence: place ${percent(candidate.confidence_retrieval)}, ` +
@@ -87,7 +88,23 @@ function candidateRow(candidate, index, grid, actions) {
       el("strong", {}, confidence),
       el("span", { className: "place" }, grid.describePlace(x, y)),
       el("span", {}, facts.filter(Boolean).join(" · ")),
+      evidenceOf(photo, candidate, rank),
     ),
+  );
+}
+
+/** The view expected from the candidate. The server renders it only once it is opened. */
+function evidenceOf(photo, { evidence, pose_3dof: { x, y } }, rank) {
+  if (!evidence) return null;
+  const scores = Object.entries(evidence).map(([name, value]) => `${name} ${value}`);
+  // The place in the query keeps a browser from showing an earlier result's view.
+  const src = `${photo.url}/expected/${rank}?at=${x},${y}`;
+  return el(
+    "details",
+    {},
+    el("summary", {}, "Expected view"),
+    el("img", { loading: "lazy", src, alt: `The map as seen from candidate ${rank}` }),
+    el("span", {}, scores.join(" · ")),
   );
 }
 

@@ -25,6 +25,7 @@ class Server:
         self.jobs.append(
             {
                 "id": len(self.jobs),
+                "kind": "locate",
                 "attempt_token": "token",
                 "heartbeat_s": 0.01,
                 "options": options or {},

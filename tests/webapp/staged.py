@@ -23,6 +23,8 @@ def candidate(x, y, theta=1.0, footprint=None):
         "confidence_retrieval": 0.8,
         "confidence_pose": 0.7,
         "height_m": 2.5,
+        "tilt_deg": 90.0,
+        "bank_deg": 0.0,
         "field_of_view_deg": 70.0,
         "footprint": footprint,
     }
@@ -34,7 +36,13 @@ def result(status="located"):
         return {"photo": "/tmp/photo", "status": status, "candidates": [], "error": error}
     square = [[60, 260], [140, 260], [140, 340], [60, 340]]
     candidates = [candidate(450, 100), candidate(100, 300, 4, square), candidate(400, 300, 2)]
-    return {"photo": "/tmp/photo", "status": status, "notes": [], "candidates": candidates}
+    return {
+        "photo": "/tmp/photo",
+        "status": status,
+        "camera": "perspective",
+        "notes": [],
+        "candidates": candidates,
+    }
 
 
 class StagedLocator:

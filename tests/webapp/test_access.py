@@ -4,7 +4,7 @@ import pytest
 from django.urls import get_resolver, reverse
 from rest_framework.test import APIClient
 
-from tests.webapp import files
+from tests.webapp import files, staged
 from tests.webapp.calls import Member, error_code
 from webapp.jobs.models import Job
 from webapp.maps.models import Map, MapUpload
@@ -39,9 +39,10 @@ MEMBER = set(ROUTES) - PUBLIC - ANY_ACCOUNT - WORKER
 
 
 @pytest.fixture
-def url_of(admin, operator, project):
+def url_of(admin, operator, project, worker):
     """URLs of things that exist, so that a 404 can only be a refusal."""
     overhead, photo = admin.add_map().json(), admin.add_photo().json()
+    worker.report(worker.claim(), "result", staged.result())
     upload = MapUpload.objects.create(project=project, name="m", suffix=".raster", size=9)
     upload.folder.mkdir(parents=True)
     upload.path.touch()
@@ -52,6 +53,7 @@ def url_of(admin, operator, project):
         "user_id": operator.user.pk,
         "job_id": Job.objects.get().pk,
         "size": "preview",
+        "rank": 1,
         **dict.fromkeys(["level", "column", "row"], 0),
     }
 

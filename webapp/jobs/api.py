@@ -5,14 +5,15 @@ from typing import Any, cast
 
 from django.db import transaction
 from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.decorators import api_view, authentication_classes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.jobs import queue
-from webapp.jobs.models import Job, Worker
+from webapp.jobs import queue, walks
+from webapp.jobs.models import Job, Kind, Worker
 from webapp.jobs.results import ReportedResult
 from webapp.jobs.workers import WorkerToken
 from webapp.parsing import parse
@@ -29,6 +30,18 @@ class Progress(serializers.Serializer):
 
 class Heartbeat(serializers.Serializer):
     progress = Progress(allow_null=True, default=None)
+
+
+class Member(serializers.Serializer):
+    id = serializers.IntegerField(min_value=0, max_value=2**62)
+
+
+class MemberResult(Member):
+    result = ReportedResult()
+
+
+class WalkResults(serializers.Serializer):
+    members = MemberResult(many=True)
 
 
 class Release(serializers.Serializer):
@@ -63,6 +76,8 @@ def attempt_view(
 
 @attempt_view("GET")
 def photo(request: Request, job: Job) -> HttpResponseBase:
+    if job.kind == Kind.WALK:
+        job = get_object_or_404(walks.members_of(job), pk=parse(Member, request.query_params)["id"])
     return send_file(job.photo.original_path, "application/octet-stream")
 
 
@@ -78,7 +93,11 @@ def heartbeat(request: Request, job: Job) -> None:
 
 @attempt_view("POST")
 def result(request: Request, job: Job) -> None:
-    queue.finish(job, parse(ReportedResult, request.data))
+    if job.kind == Kind.WALK:
+        members = parse(WalkResults, request.data)["members"]
+        queue.finish_walk(job, {member["id"]: member["result"] for member in members})
+    else:
+        queue.finish(job, parse(ReportedResult, request.data))
 
 
 @attempt_view("POST")
@@ -90,6 +109,10 @@ def _assignment(job: Job) -> dict[str, Any]:
     def url(name: str) -> str:
         return reverse(f"worker-{name}", args=[job.pk])
 
+    def source(of: Job, query: str = "") -> dict[str, Any]:
+        return {"url": url("photo") + query, "sha256": of.photo.sha256, "name": of.photo.name}
+
+    members = sorted(walks.members_of(job), key=lambda member: job.members.index(member.pk))
     return {
         "id": job.pk,
         "kind": job.kind,
@@ -98,7 +121,8 @@ def _assignment(job: Job) -> dict[str, Any]:
         "heartbeat_s": HEARTBEAT_S,
         "lease_s": queue.LEASE.total_seconds(),
         "options": job.options,
-        "photo": {"url": url("photo"), "sha256": job.photo.sha256, "name": job.photo.name},
+        "photo": source(job),
+        "members": [{"id": each.pk, **source(each, f"?id={each.pk}")} for each in members],
         "map": {
             "url": url("map"),
             "sha256": job.map.sha256,

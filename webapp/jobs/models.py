@@ -25,13 +25,23 @@ class State(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+class Kind(models.TextChoices):
+    # The queue takes kinds in the order of their names.
+    LOCATE = "locate"
+    WALK = "walk"
+
+
 class Job(models.Model):
-    kind = models.CharField(max_length=24, default="locate")
+    kind = models.CharField(max_length=24, choices=Kind.choices, default=Kind.LOCATE)
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="jobs")
     map = models.ForeignKey(Map, models.CASCADE, related_name="jobs")
     options = models.JSONField()
     # A rerun adds a job and leaves the earlier results in place.
     is_latest = models.BooleanField(default=True)
+    # Of a walk: the jobs whose photos it places together. `photo` is the first of them.
+    members = models.JSONField(default=list)
+    # Whether the photo's walk has been looked for since this job ended.
+    walked = models.BooleanField(default=False)
     state = models.CharField(max_length=16, choices=State.choices, default=State.QUEUED)
     attempts = models.PositiveSmallIntegerField(default=0)
     attempt_token = models.CharField(max_length=64, blank=True)
@@ -44,7 +54,14 @@ class Job(models.Model):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "id"], name="job_queue")]
+        indexes = [
+            models.Index(fields=["state", "kind", "id"], name="job_queue"),
+            models.Index(
+                fields=["map"],
+                condition=models.Q(is_latest=True, walked=False),
+                name="job_unwalked",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["photo"], condition=models.Q(is_latest=True), name="one_latest_job"

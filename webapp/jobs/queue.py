@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from webapp.errors import AttemptsSpent, Conflict
-from webapp.jobs import results
-from webapp.jobs.models import Job, State, Worker
+from webapp.jobs import results, walks
+from webapp.jobs.models import Job, Kind, State, Worker
 from webapp.maps.models import Map
 from webapp.photos.models import Photo, Status
 from webapp.projects.models import Project
@@ -46,7 +46,9 @@ def claim(worker: Worker) -> Job | None:
     for lapsed in _running().filter(lease_expires_at__lt=timezone.now()):
         release(lapsed, "the worker stopped answering")
     queued = Job.objects.select_for_update(skip_locked=True).filter(state=State.QUEUED)
-    job = queued.order_by("id").first()
+    if not queued.exists():
+        walks.plan()
+    job = queued.order_by("kind", "id").first()
     if job is None:
         return None
     # Counted now, because a job that kills its worker never reports back.
@@ -72,6 +74,12 @@ def heartbeat(job: Job, progress: dict[str, Any] | None) -> None:
     job.save(update_fields=["lease_expires_at", "progress"])
 
 
+def finish_walk(job: Job, reported: dict[int, dict[str, Any]]) -> None:
+    walks.store(job, reported)
+    job.finished_at = timezone.now()
+    _move(job, State.DONE)
+
+
 def finish(job: Job, result: dict[str, Any]) -> None:
     results.store(job, result)
     job.finished_at = timezone.now()
@@ -92,6 +100,9 @@ def release(job: Job, reason: str) -> None:
     if job.attempts < MAX_ATTEMPTS:
         _move(job, State.QUEUED, Status.QUEUED)
         return
+    if job.kind == Kind.WALK:
+        log.warning("Gave up on a walk, whose photos keep their own results: %s", reason)
+        return finish_walk(job, {})
     error = AttemptsSpent(
         f"Gave up after {job.attempts} attempts. On the last one {reason}.",
         "The server's log may say more. If memory ran out, free some and locate the photo again.",
@@ -103,8 +114,10 @@ def _running() -> QuerySet[Job]:
     return Job.objects.select_for_update().filter(state=State.RUNNING)
 
 
-def _move(job: Job, state: str, photo_status: str) -> None:
+def _move(job: Job, state: str, photo_status: str | None = None) -> None:
     job.state, job.progress = state, None
     job.save()
+    if job.kind == Kind.WALK:
+        return
     revision = job.photo.project.next_revision()
     Photo.objects.filter(pk=job.photo_id).update(status=photo_status, revision=revision)

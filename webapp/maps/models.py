@@ -1,9 +1,11 @@
 import uuid
 from pathlib import Path
 
+import rasterio
 from django.db import models
 
 from localization.frames import MapFrame
+from localization.maps import OverheadMap
 from webapp.limits import NAME_CHARS
 from webapp.projects.models import Project
 
@@ -41,6 +43,10 @@ class Map(models.Model):
         return MapFrame(
             self.width, self.height, affine, self.crs_wkt or None, self.given_metres_per_pixel
         )
+
+    def open(self) -> OverheadMap:
+        # Not open_map, which would check the georeference again for every tile.
+        return OverheadMap(self.path, rasterio.open(self.path), self.frame)
 
 
 class MapUpload(models.Model):

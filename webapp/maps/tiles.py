@@ -3,10 +3,8 @@
 import math
 
 import numpy as np
-import rasterio
 from django.http import Http404
 
-from localization.maps import OverheadMap
 from webapp.maps.models import Map
 from webapp.pictures import Picture, encode
 
@@ -24,8 +22,7 @@ def cut_tile(overhead: Map, level: int, column: int, row: int) -> Picture:
     x, y = column * side_px, row * side_px
     if x >= overhead.width or y >= overhead.height:
         raise Http404
-    # Not open_map, which would check the georeference again for every tile.
-    with OverheadMap(overhead.path, rasterio.open(overhead.path), overhead.frame) as raster:
+    with overhead.open() as raster:
         patch = raster.read_window(x, y, x + side_px, y + side_px, TILE_PX, TILE_PX)
     if patch.valid.all():
         return encode(patch.rgb)

@@ -3,7 +3,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.db.models import Q
-from django.http import Http404, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
@@ -12,6 +12,9 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from localization.levels import Levels
+from localization.photos import read_photo
+from localization.rendering import expected_photo
 from webapp import limits, storage
 from webapp.jobs import queue
 from webapp.jobs.models import Job
@@ -19,6 +22,7 @@ from webapp.jobs.results import result_json
 from webapp.parsing import parse
 from webapp.photos import services
 from webapp.photos.models import COPY_SIDES_PX, Photo, Status
+from webapp.pictures import encode
 from webapp.projects.access import project_for
 from webapp.projects.models import Project
 
@@ -91,6 +95,20 @@ def copy(
     response = storage.send_file(found.copy_path(size), "image/jpeg")
     response["Cache-Control"] = storage.CACHE_PRIVATELY["Cache-Control"]
     return response
+
+
+@api_view(["GET"])
+def expected(request: Request, project_id: int, photo_id: int, rank: int) -> HttpResponse:
+    """The view that the map leads one to expect from a candidate."""
+    found = _photo_for(request, project_id, photo_id)
+    job = get_object_or_404(found.jobs, is_latest=True)
+    result = result_json(job, found.name)
+    if result is None or not 1 <= rank <= len(result["candidates"]):
+        raise Http404
+    with job.map.open() as overhead:
+        source, candidate = read_photo(found.original_path), result["candidates"][rank - 1]
+        picture = encode(expected_photo(Levels(overhead), source, result["camera"], candidate, 640))
+    return HttpResponse(picture.content, picture.content_type)
 
 
 def _photo_for(request: Request, project_id: int, photo_id: int) -> Photo:

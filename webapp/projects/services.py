@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from localization.options import LocateOptions
+from localization.profiles import CameraProfile
 from webapp import storage
 from webapp.accounts.models import User
 from webapp.errors import Conflict
@@ -41,6 +42,15 @@ def update_project(project: Project, name: str, options: dict[str, Any]) -> bool
         return False
     queue.enqueue(project, project.photos.all())
     return True
+
+
+def set_camera(project: Project, name: str, profile: CameraProfile | None) -> None:
+    """Add or replace the profile of that name, or with None remove it."""
+    profiles = [each for each in project.options["profiles"] if each["name"] != name]
+    changes: dict[str, Any] = {"profiles": [*profiles, asdict(profile)] if profile else profiles}
+    if profile is None and project.options["camera"] == name:
+        changes["camera"] = None
+    update_project(project, project.name, changes)
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST
 
 from localization.errors import CrossfixError
 from localization.photos import SUFFIXES as PHOTO_SUFFIXES
+from localization.profiles import CameraProfile
 from webapp import limits
 from webapp.accounts.authentication import person
 from webapp.accounts.services import find_user
@@ -14,7 +15,7 @@ from webapp.maps.services import remove_map as remove_project_map
 from webapp.maps.sidecars import SIDECAR_SUFFIXES
 from webapp.projects import services
 from webapp.projects.access import membership_for, project_for, projects_for
-from webapp.projects.forms import MemberForm, NameForm, SettingsForm
+from webapp.projects.forms import CameraForm, MemberForm, NameForm, SettingsForm
 from webapp.projects.models import Role
 
 
@@ -42,6 +43,7 @@ def project_settings(request: HttpRequest, project_id: int) -> HttpResponse:
     membership = membership_for(request, project_id)
     project = membership.project
     form = SettingsForm(request.POST or None, initial=project.options | {"name": project.name})
+    form.offer(project.options["profiles"])
     if form.is_valid():
         options = dict(form.cleaned_data)
         again = services.update_project(project, options.pop("name"), options)
@@ -52,12 +54,34 @@ def project_settings(request: HttpRequest, project_id: int) -> HttpResponse:
     context = {
         "project": project,
         "form": form,
+        "camera_form": CameraForm(prefix="profile"),
         "member_form": MemberForm(),
         "memberships": project.memberships.select_related("user").order_by("user__username"),
         "is_admin": membership.role == Role.ADMIN,
         "map": Map.objects.filter(project=project).first(),
     }
     return render(request, "projects/settings.html", context)
+
+
+@require_POST
+def save_camera(request: HttpRequest, project_id: int) -> HttpResponse:
+    project, form = project_for(request, project_id), CameraForm(request.POST, prefix="profile")
+    if form.is_valid():
+        try:
+            profile = CameraProfile.from_json(form.cleaned_data)
+            services.set_camera(project, profile.name, profile)
+            messages.success(request, "Saved. Every photo will be located again.")
+        except CrossfixError as error:
+            _show(request, error)
+    for name, errors in form.errors.items():
+        messages.error(request, f"{form[name].label}: {errors[0]}")
+    return redirect("project-settings", project.pk)
+
+
+@require_POST
+def remove_camera(request: HttpRequest, project_id: int) -> HttpResponse:
+    services.set_camera(project_for(request, project_id), request.POST.get("name", ""), None)
+    return redirect("project-settings", project_id)
 
 
 @require_POST
