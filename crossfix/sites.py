@@ -157,9 +157,8 @@ def adapt(
         return
     say(f"{done.photos} photos ({done.skipped} skipped), in {adapting.FOLDS} folds by place:")
     for name, scores in (("before", done.before), ("after", done.after)):
-        say(
-            f"  {name:<7} top 1 {scores.top_1}, top 3 {scores.top_3}, median {scores.median_m:.1f} m"
-        )
+        median = f"median {scores.median_m:.1f} m"
+        say(f"  {name:<7} top 1 {scores.top_1}, top 3 {scores.top_3}, {median}")
     verdict = (
         f"helps here. Use --model {out}"
         if done.helps

@@ -17,9 +17,9 @@ from localization.errors import BadOption, BadPhoto, NoFeatures
 from localization.evaluation.cases import NO_ANSWER, Miss, Tolerance
 from localization.field import Progress
 from localization.ground.heads import Head
+from localization.ground.judging import decide
 from localization.ground.pairs import Pairs
 from localization.ground.search import ground_field, search_ground
-from localization.ground.verification import decide
 from localization.ground.views import GroundView, encode_upright, sight
 from localization.options import LocateOptions
 from localization.photos import read_photo

@@ -10,8 +10,8 @@ from localization.field import Fields
 from localization.frames import MapFrame
 from localization.ground.clouds import Cloud
 from localization.ground.heads import Head
+from localization.ground.judging import decide
 from localization.ground.search import search_ground
-from localization.ground.verification import decide
 from localization.ground.views import GroundView, encode_upright, sight
 from localization.odometry import Sighting
 from localization.options import LocateOptions

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from localization.aerial.flights import carry
 from localization.deciding import rank
-from localization.ground.verification import decide_together
+from localization.ground.judging import decide_together
 from localization.odometry import Step, step_between
 from localization.pipeline import Engine, Finding
 

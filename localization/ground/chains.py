@@ -8,17 +8,16 @@ from localization.arrays import Floats
 from localization.ground.clouds import Cloud
 from localization.odometry import Step
 
-# Neighbours share their scenery and their GPS error, so neither counts in full.
-IMAGE_POWER, PRIOR_POWER = 0.6, 0.4
 # What a pose keeps when no pose of its neighbour leads to it. It bounds the pull of a false step.
-_BROKEN = 3e-4
+_BROKEN = 2e-4
 _GRID_M, _GRID_RAD = 1.0, math.radians(3.5)
 _BEARING_RAD = math.radians(5)
 
 
-def fuse(clouds: list[Cloud], steps: list[Step]) -> tuple[list[Floats], list[float]]:
+def fuse(
+    clouds: list[Cloud], own: list[Floats], steps: list[Step]
+) -> tuple[list[Floats], list[float]]:
     """Each cloud's weights given all the others, and how well each step fits, from 0 to 1."""
-    own = [cloud.weights(IMAGE_POWER, PRIOR_POWER) for cloud in clouds]
     links = [_link(a, b, step) for a, b, step in zip(clouds, clouds[1:], steps, strict=False)]
     forward, backward = [np.ones(len(own[0]))], [np.ones(len(own[-1]))]
     for link, weights in zip(links, own, strict=False):
@@ -33,7 +32,7 @@ def fuse(clouds: list[Cloud], steps: list[Step]) -> tuple[list[Floats], list[flo
 
 
 def _normal(weights: Floats) -> Floats:
-    return (weights / weights.sum()).astype(np.float32)
+    return (weights / weights.sum()).clip(1e-12).astype(np.float32)
 
 
 def _link(first: Cloud, second: Cloud, step: Step) -> Floats:
@@ -59,4 +58,4 @@ def _link(first: Cloud, second: Cloud, step: Step) -> Floats:
         for turns in (first.headings_rad + step.turn_rad, second.headings_rad)
     ]
     squares += (2 - 2 * faces[0].T @ faces[1]) / _GRID_RAD**2
-    return np.exp(-squares.clip(0, 60) / 2)
+    return np.exp(-squares.clip(0, 50) / 2)

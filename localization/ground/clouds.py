@@ -14,10 +14,13 @@ from localization.options import MAX_TOP_K
 MAP_OFFSET_M = 4.0
 _TOLERANCE_M, _TOLERANCE_RAD = 5.0, math.radians(10)
 _SEEDS = 400
+_PLACE_M = 50.0
 
 
 @dataclass(frozen=True)
 class Cloud:
+    """The poses are in order, the likeliest first."""
+
     camera: Camera
     """At the origin, heading up."""
     xy_m: Floats
@@ -29,19 +32,24 @@ class Cloud:
     log_prior: Floats
     share: float
     """Of all the weight in the searched area, what these poses hold."""
-    near_gps: bool
+    bounded: bool
+    """Whether GPS or a search area kept the search within a street or two."""
 
-    def weights(self, image_power: float = 1, prior_power: float = 1) -> Floats:
-        logs = image_power * (self.likeness + self.agreement) + prior_power * self.log_prior
+    def weights(self, likeness_power: float, agreement_power: float, prior_power: float) -> Floats:
+        logs = (
+            likeness_power * self.likeness
+            + agreement_power * self.agreement
+            + prior_power * self.log_prior
+        )
         return np.exp(logs - np.logaddexp.reduce(logs))
 
     def guesses(self, weights: Floats, on_map: float) -> list[Guess]:
         """`on_map` is the chance that the photo was taken in the searched area at all."""
         # A narrow view is vaguer, and near copies of one guess would crowd out the others.
         wide = 1.8 if isinstance(self.camera.lens, Pinhole) else 1.3
-        seeds = np.argsort(-weights)[:_SEEDS]
+        seeds = np.argsort(-weights)[: _SEEDS if self.bounded else 2 * _SEEDS]
         kernels = np.exp(-2 * self._apart(self.xy_m[seeds], self.headings_rad[seeds]) ** 2)
-        left = weights.copy()
+        left = weights.astype(float)
         places: list[tuple[Camera, Floats, Floats]] = []
         while len(places) < MAX_TOP_K and left[seeds].any():
             kernel = kernels[np.argmax((kernels @ left) * (left[seeds] > 0))] * left
@@ -53,6 +61,9 @@ class Cloud:
             members = left * ((apart < wide) | (kernel == kernel.max()))
             places.append((self.camera.at(xy_m, heading_rad), members, apart))
             left -= members
+            if not self.bounded:
+                # On a whole map, a second place is worth more than a second pose in the first.
+                left[np.linalg.norm(self.xy_m - xy_m, axis=1) < _PLACE_M] = 0
         chances = [on_map * self.share * float(members.sum()) for _, members, _ in places]
         nowhere = max(1 - sum(chances), 1e-9)
         return [

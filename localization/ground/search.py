@@ -21,8 +21,9 @@ from localization.priors import Prior
 from localization.volumes import Lifted, correlate
 
 _HEADINGS = 72
-_REGION_CELLS, _BLOCK_CELLS, _CHUNK_CELLS = 40, 8, 64
-_BLOCKS = 10
+_REGION_M = 140.0
+_BLOCK_CELLS, _CHUNK_CELLS = 8, 64
+_BLOCKS = 12
 _POSES = 2000
 
 
@@ -54,19 +55,19 @@ def ground_field(fields: Fields) -> Field:
 
 def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) -> Cloud | None:
     field = ground_field(fields)
-    nearby = prior.nearby(field.cell_m, MAP_OFFSET_M)
-    box = nearby or prior.anywhere(field.cell_m)
+    box = prior.nearby(field.cell_m, MAP_OFFSET_M) or prior.anywhere(field.cell_m)
     field.prepare(box.grow(math.ceil(REACH_M / field.cell_m)))
     scorer = _Scorer(field, head, view, prior)
     regions, share = [box], 1.0
-    if max(box.width, box.height) > _REGION_CELLS:
+    bounded = max(box.width, box.height) * field.cell_m <= _REGION_M
+    if not bounded:
         regions, share = scorer.shortlist(box)
     overlay, clouds = Overlay(view.sighting), []
     for region in regions:
         steps = region.times(round(field.cell_m / STEP_M))
         scores, log_prior = scorer.volume(steps, STEP_M, _HEADINGS)
         ranking = -(scores + log_prior).ravel()
-        count = min(max(_POSES // len(regions), 400), int(np.isfinite(ranking).sum()) - 1)
+        count = min(_POSES // len(regions), int(np.isfinite(ranking).sum()) - 1)
         if count <= 0:
             continue
         best = np.argpartition(ranking, count)[:count]
@@ -81,7 +82,7 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
     if not clouds:
         return None
     table = np.vstack(clouds)
-    table = table[np.argsort(-table[:, 3:].sum(axis=1))[:_POSES]]
+    table = table[np.argsort(-table[:, 3:].sum(axis=1))]
     headings_rad, likeness, agreement, log_prior = table.T[2:]
     return Cloud(
         view.sighting.camera,
@@ -91,7 +92,7 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
         agreement,
         log_prior,
         share,
-        nearby is not None,
+        bounded,
     )
 
 
@@ -160,12 +161,16 @@ class _Scorer:
                     for block in chunk.split(_BLOCK_CELLS)
                 )
                 blocks += [(top + math.log(mass), block) for mass, block in masses if mass]
-        blocks.sort(key=lambda each: -each[0])
-        kept, whole = (
-            np.logaddexp.reduce([-1e9, *(mass for mass, _ in some)])
-            for some in (blocks[:_BLOCKS], blocks)
+        # A few from each neighbourhood, so that one long road does not fill the list.
+        kept: list[tuple[float, Box]] = []
+        for mass, block in sorted(blocks, key=lambda each: -each[0]):
+            near = sum(bool(block.grow(2 * _BLOCK_CELLS).clip(other).area) for _, other in kept)
+            if len(kept) < _BLOCKS and near < 3:
+                kept.append((mass, block))
+        held, whole = (
+            np.logaddexp.reduce([-1e9, *(mass for mass, _ in some)]) for some in (kept, blocks)
         )
-        return [block for _, block in blocks[:_BLOCKS]], math.exp(kept - whole)
+        return [block for _, block in kept], math.exp(held - whole)
 
 
 @lru_cache(8)

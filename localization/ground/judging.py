@@ -1,0 +1,80 @@
+"""Calibrated guesses from one cloud of poses or a chain of them, with the evidence for each.
+
+The constants were set on simulated sites that the benchmark does not use, with photos on the wrong
+map as negatives, and checked on real ones.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from localization.cameras import Pinhole
+from localization.deciding import Guess
+from localization.ground.chains import fuse
+from localization.ground.clouds import Cloud
+from localization.images import resize
+from localization.levels import Levels
+from localization.odometry import Sighting, Step
+from localization.rendering import expected_view, ssim
+
+# Powers of the likeness, the agreement and the prior. Neighbours in a walk share their scenery
+# and their GPS error, so there each counts for less.
+_ALONE, _CHAINED = np.array([1.3, 1.3, 1]), np.array([0.55, 0.75, 0.45])
+_USUAL_PANORAMA_SCORE, _USUAL_PHOTO_SCORE = 25.0, 12.5
+# A whole map has look-alikes that these cues cannot tell apart.
+_WITHOUT_GPS = 0.7
+_EVEN_FIT, _FIT_LINKS = -5.0, 3
+_RENDERED, _RENDERING_PIXELS = 3, 6000
+
+
+def decide(levels: Levels, sighting: Sighting, cloud: Cloud) -> list[Guess]:
+    strength = _strength(cloud)
+    guesses = cloud.guesses(cloud.weights(*_powers(_ALONE, strength)), _on_map(cloud, strength))
+    return _with_renderings(levels, sighting, guesses)
+
+
+def decide_together(
+    levels: Levels, members: list[tuple[Sighting, Cloud]], steps: list[Step]
+) -> list[list[Guess]]:
+    clouds = [cloud for _, cloud in members]
+    strength = float(np.mean(list(map(_strength, clouds))))
+    fused, fits = fuse(
+        clouds, [cloud.weights(*_powers(_CHAINED, strength)) for cloud in clouds], steps
+    )
+    answers = []
+    for index, ((sighting, cloud), weights) in enumerate(zip(members, fused, strict=True)):
+        # On the right map, each photo's own best poses lie a step apart.
+        fit = float(np.log(fits[max(0, index - _FIT_LINKS) : index + _FIT_LINKS]).mean())
+        on_map = _on_map(cloud, strength) * (0.6 + 0.4 * expit(2 * (fit - _EVEN_FIT)))
+        answers.append(_with_renderings(levels, sighting, cloud.guesses(weights, on_map)))
+    return answers
+
+
+def _strength(cloud: Cloud) -> float:
+    """The best pose's score, as a share of that of a usual right match."""
+    usual = _USUAL_PHOTO_SCORE if isinstance(cloud.camera.lens, Pinhole) else _USUAL_PANORAMA_SCORE
+    return float(cloud.likeness[0] + cloud.agreement[0]) / usual
+
+
+def _powers(powers: np.ndarray, strength: float) -> list[float]:
+    """A scene of strong contrasts scores high in all its poses, right or wrong."""
+    damping = max(1, strength) ** -0.5
+    return (powers * (damping, damping, 1)).tolist()
+
+
+def _on_map(cloud: Cloud, strength: float) -> float:
+    return float(expit(9 * (strength - 0.35))) * (1 if cloud.bounded else _WITHOUT_GPS)
+
+
+def _with_renderings(levels: Levels, sighting: Sighting, guesses: list[Guess]) -> list[Guess]:
+    """SSIM is for people to read: it does not tell right poses from wrong ones."""
+    rows, columns = sighting.picture.rgb.shape[:2]
+    width = round((_RENDERING_PIXELS * columns / rows) ** 0.5)
+    height = max(1, _RENDERING_PIXELS // width)
+    photo = resize(sighting.picture.at_most(4 * width), width, height)
+    guesses = sorted(guesses, key=lambda guess: -guess.log_odds)
+    for index, guess in enumerate(guesses[:_RENDERED]):
+        similarity = ssim(photo, expected_view(levels, guess.camera, width, height))
+        guesses[index] = replace(guess, evidence=guess.evidence | {"ssim": similarity})
+    return guesses
