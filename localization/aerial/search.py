@@ -122,6 +122,10 @@ class AerialSearch:
         box = self._box(camera, field, round_.nearby, overhang=side // 3)
         if box is None or side < _MIN_VIEW_TOKENS or box.area > round_.max_cells:
             return []
+        # Indexing the map enlarged takes long, and shows nothing new.
+        enlarged = field.metres_per_pixel < 1.5 * self._fields.levels.finest_m
+        if enlarged and round_.max_cells == _LONG_SHOT_CELLS:
+            return []
         if size_m > 2 * self._fields.frame.size_m.max() and not round_.required:
             return []
         key = (camera.tilt_rad, side)
