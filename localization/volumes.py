@@ -28,9 +28,13 @@ class Lifted:
         """How many cells of the map a search needs around the pivot."""
         return math.ceil(np.linalg.norm(self.points_m, axis=1).max() / cell_m)
 
-    def merged(self, cell_m: float) -> "Lifted":
-        """With the features of points that share a cell added up."""
-        cells, cell_of = np.unique(np.rint(self.points_m / cell_m), axis=0, return_inverse=True)
+    def merged(self, cell_m: float, near_m: float = 0) -> "Lifted":
+        """With the features of points that share a cell added up, except within `near_m`."""
+        near = np.linalg.norm(self.points_m, axis=1, keepdims=True) < near_m
+        keys = np.where(
+            near, self.points_m, (np.floor(self.points_m / cell_m + 0.25) + 0.25) * cell_m
+        )
+        cells, cell_of = np.unique(keys, axis=0, return_inverse=True)
         members = np.equal.outer(np.arange(len(cells)), cell_of.ravel()).astype(np.float32)
         middles_m = members @ self.points_m / members.sum(axis=1, keepdims=True)
         return Lifted(middles_m, members @ self.features)

@@ -117,14 +117,14 @@ class _Scorer:
         )
         features = np.vstack([np.pad(on_ground, ((0, 0), (0, paired[1].shape[1]))), above])
         weights = np.concatenate([ground.weights, things.weights])
-        self._lifted = Lifted(
-            np.vstack([ground.points_m, things.points_m]),
-            (features * weights[:, None]).astype(np.float32),
-        )
+        points_m = np.vstack([ground.points_m, things.points_m])
+        lifted = Lifted(points_m, (features * weights[:, None]).astype(np.float32))
+        # Further out the photo is no finer than the map's tokens, and fewer points are faster.
+        self._lifted = lifted.merged(TOKEN_M, near_m=2 * TOKEN_M)
 
     def volume(self, steps: Box, step_m: float, headings: int) -> tuple[Floats, Floats]:
         """Log-likelihood and log prior, as (headings, rows, columns)."""
-        lifted, finer = self._lifted.merged(step_m), round(self._field.cell_m / step_m)
+        lifted, finer = self._lifted, round(self._field.cell_m / step_m)
         padded = steps.grow(lifted.margin(step_m))
         cells = Box.around(np.array([[padded.x0, padded.y0], [padded.x1, padded.y1]]) / finer).grow(
             1
