@@ -76,6 +76,9 @@ class Engine:
         self.events.append(("locate", photo_path.read_bytes(), options))
         return SimpleNamespace(to_json=lambda: RESULT)
 
+    def locate_all(self, photo_paths, options):
+        return [self.locate(path, options) for path in photo_paths]
+
     def close(self):
         self.events.append(("close",))
 
@@ -116,6 +119,17 @@ def test_a_job_reaches_the_engine_and_its_result_the_server(worker, server, engi
     options = LocateOptions(camera_height_m=2.6, area_px=(0, 0, 9, 9))
     assert engine.events == [("open", b"map", 0.5), ("locate", b"photo", options)]
     assert server.bodies("/result") == [RESULT]
+
+
+def test_a_walks_photos_are_located_together(worker, server, engine):
+    server.add_job()
+    members = [{"id": 7, **server._offer(b"first")}, {"id": 3, **server._offer(b"second")}]
+    server.jobs[0] |= {"kind": "walk", "members": members}
+    drain(worker)
+    assert [event[1] for event in engine.events[1:]] == [b"first", b"second"]
+    assert server.bodies("/result") == [
+        {"members": [{"id": 7, "result": RESULT}, {"id": 3, "result": RESULT}]}
+    ]
 
 
 def test_a_map_stays_open_between_jobs_and_is_fetched_once(worker, server, engine):

@@ -20,7 +20,9 @@ pytestmark = pytest.mark.skipif(
         ("fengyuan", ["--metres", 35, "--degrees", 15], 37, 37, 32),
         ("brighton", [], 18, 18, 17),
         ("brighton", ["--ignore-priors"], 18, 18, 17),
-        ("cvusa", ["--camera-height", 2.6], 14, 24, 0),
+        ("cvusa", ["--camera-height", 2.6], 14, 24, 4),
+        ("helsinki", ["--metres", 10, "--degrees", 20], 0, 6, 0),
+        ("lund", ["--metres", 15, "--references", f"{DATA}/lund/references"], 13, 13, 10),
     ],
 )
 def test_a_real_site_keeps_its_scores(site, options, top_1, top_3, located):

@@ -11,7 +11,8 @@ from localization.errors import BadOption
 from localization.maps import open_map
 from localization.photos import read_photo
 from localization.simulator.days import Day, standing
-from localization.simulator.options import SiteOptions
+from localization.simulator.options import SEASONS, STANDARD, SiteOptions
+from localization.simulator.shots import plan_walks
 from localization.simulator.sites import write_site
 from localization.simulator.streets import build_world
 from localization.sites import read_site
@@ -99,6 +100,16 @@ def test_a_draped_map_keeps_its_pixels_in_their_places(tmp_path):
     with open_map(source) as before, open_map(tmp_path / "site" / "map.tif") as after:
         x, y = after.frame.from_lon_lat(*before.frame.to_lon_lat(248, 200)).astype(int)
     assert draped[y, x] == pytest.approx(rgb[200, 248], abs=2)
+
+
+def test_the_standard_benchmarks_first_walk_stays_where_it_is():
+    """A change here makes every recorded score stale."""
+    options = STANDARD[1]
+    rng = np.random.default_rng([options.seed, 0])
+    Day.of(rng, SEASONS[rng.integers(3)], "clear")
+    world = build_world(rng, options.layout, options.size_m)
+    shot = next(plan_walks(np.random.default_rng([options.seed, 1]), world, options))[0]
+    assert shot.camera.xy_m * 4 == pytest.approx([479.56, 538.64], abs=0.01)
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):

@@ -1,0 +1,209 @@
+"""Photos taken on the ground: walks, references, profiles and adapting, with the real model."""
+
+import json
+import math
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from inference import LocateOptions, Locator
+from inference.priming import prime
+from localization.ground.heads import DEFAULT_HEAD, Head
+from localization.photos import read_photo
+from localization.profiles import CameraProfile
+from localization.simulator.options import SiteOptions
+from localization.simulator.sites import write_site
+from tests.crossfix.running import run
+from tests.making import is_hit, miss, read_raster, save_photo, save_raster, untagged
+
+
+@pytest.fixture(scope="module")
+def walks(tmp_path_factory):
+    """Walks of six through the demo site: perspective, panoramas, and a flight."""
+    folder = tmp_path_factory.mktemp("walks") / "site"
+    write_site(folder, SiteOptions(photos=18, walk=6, weathers=("overcast",)))
+    return SimpleNamespace(
+        folder=folder,
+        poses=json.loads((folder / "site.json").read_text())["poses"],
+        photos=lambda kind: sorted((folder / "photos").glob(f"*{kind}.jpg")),
+    )
+
+
+def retouched(photo, path, change):
+    with Image.open(photo) as image:
+        rgb = change(np.array(image))
+        Image.fromarray(rgb).save(path, exif=image.getexif(), xmp=image.info["xmp"], quality=95)
+    return path
+
+
+def test_the_horizon_and_the_field_of_view_are_read_from_the_picture(demo, locator, tmp_path):
+    errors = []
+    for photo in demo.photos("perspective")[:6]:
+        true, focal_px = demo.poses[photo.name], read_photo(photo).tags.focal_px
+        near = LocateOptions(
+            camera="perspective",
+            area_px=(true["x"] - 9, true["y"] - 9, true["x"] + 9, true["y"] + 9),
+        )
+        found = locator.locate(untagged(photo, tmp_path), near).candidates[0]
+        wide_deg = math.degrees(2 * math.atan(320 / focal_px))
+        errors.append((found.tilt_deg - true["tilt_deg"], found.field_of_view_deg - wide_deg))
+    assert (np.median(np.abs(errors), axis=0) < (1.5, 10)).all()
+
+
+@pytest.mark.parametrize("kind", ["panorama", "perspective"])
+def test_a_walk_is_surer_than_its_photos_alone(walks, locator, kind):
+    photos = walks.photos(kind)
+    alone, together = (
+        [locator.locate(photo) for photo in photos],
+        list(locator.locate_all(photos[::-1])),
+    )
+    assert [result.photo for result in together] == photos[::-1]
+    assert all(is_hit(each.candidates[0].pose, walks.poses[each.photo.name]) for each in together)
+    doubts = [
+        max(each.candidates[0].ellipse["major_m"] for each in some) for some in (alone, together)
+    ]
+    assert doubts[1] < doubts[0]
+    assert "same walk" in together[0].notes[-1]
+
+
+def test_a_photo_from_elsewhere_is_not_dragged_into_a_walk(walks, demo, locator, tmp_path):
+    photos = walks.photos("panorama")[:3]
+    stray = max(
+        demo.photos("panorama"),
+        key=lambda photo: miss(
+            SimpleNamespace(**demo.poses[photo.name]), walks.poses[photos[1].name]
+        ),
+    )
+    with Image.open(stray) as image, Image.open(photos[1]) as middle:
+        exif = middle.getexif()
+        exif.get_ifd(0x8825).update(image.getexif().get_ifd(0x8825))
+        image.save(tmp_path / "stray.jpg", exif=exif, xmp=image.info["xmp"], quality=95)
+    among = list(locator.locate_all([photos[0], tmp_path / "stray.jpg", photos[2]]))[1]
+    assert among == locator.locate(tmp_path / "stray.jpg")
+
+
+def test_a_flight_carries_its_pose_to_where_the_map_is_blank(demo, walks, tmp_path):
+    photos, (rgb, crs, affine) = walks.photos("drone")[:3], read_raster(demo.map)
+    with Locator(demo.map) as whole:
+        outline = np.array(whole.locate(photos[2]).candidates[0].footprint, np.int32)
+    rgb = cv2.fillPoly(np.ascontiguousarray(rgb), [outline], (120, 120, 120))
+    with Locator(save_raster(tmp_path / "map.tif", rgb, crs=crs, transform=affine)) as locator:
+        alone, last = locator.locate(photos[2]), list(locator.locate_all(photos))[2]
+    assert (alone.status, last.status) == ("uncertain", "located")
+    assert is_hit(last.candidates[0].pose, walks.poses[photos[2].name])
+
+
+def test_a_blank_wall_with_a_gps_tag_is_not_located(demo, locator, tmp_path):
+    plaster = np.random.default_rng(0).normal(180, 6, (480, 640, 1)).repeat(3, 2).astype(np.uint8)
+    wall = retouched(demo.photos("perspective")[0], tmp_path / "wall.jpg", lambda _: plaster)
+    for camera in (None, "perspective"):
+        result = locator.locate(wall, LocateOptions(camera=camera, top_k=1))
+        assert all(candidate.confidence_pose < 0.3 for candidate in result.candidates)
+        assert result.status != "located"
+
+
+def test_the_expected_view_has_the_photos_colours_where_they_are(walks, locator):
+    photo = walks.photos("panorama")[2]
+    result = locator.locate(photo)
+    pictures = read_photo(photo).pixels(128), locator.expected_view(result, width=128)
+    seen, expected = (rgb[35:].astype(float) @ (-1, 2, -1) for rgb in pictures)
+    assert np.corrcoef(seen.ravel(), expected.ravel())[0, 1] > 0.4
+    assert set(result.candidates[0].evidence) == {"likeness", "agreement", "ssim"}
+
+
+@pytest.fixture
+def references(demo, walks, tmp_path):
+    """Every other photo of a walk, on a map that shows nothing."""
+    folder, (rgb, crs, affine) = tmp_path / "references", read_raster(demo.map)
+    (folder / "photos").mkdir(parents=True)
+    save_raster(folder / "map.tif", np.full_like(rgb, 128), crs=crs, transform=affine)
+    poses = {
+        shutil.copy(photo, folder / "photos").rsplit("/")[-1]: walks.poses[photo.name]
+        for photo in walks.photos("perspective")[::2]
+    }
+    (folder / "site.json").write_text(json.dumps({"poses": poses}))
+    return folder
+
+
+@pytest.mark.parametrize("headings", [True, False])
+def test_references_place_photos_that_the_map_cannot(walks, references, tmp_path, headings):
+    if not headings:
+        (references / "site.json").write_text(
+            (references / "site.json").read_text().replace("theta", "x_")
+        )
+    photo = untagged(walks.photos("perspective")[3], tmp_path)
+    result = json.loads(
+        run("locate", references / "map.tif", photo, "--references", references, "--json").stdout
+    )
+    assert result["status"] == "located"
+    assert is_hit(
+        SimpleNamespace(**result["candidates"][0]["pose_3dof"]), walks.poses[photo.name], 3
+    )
+
+
+def test_a_fixed_camera_gets_its_references_pose_and_a_stranger_none(
+    demo, walks, references, tmp_path
+):
+    photo = walks.photos("perspective")[2]
+    later = retouched(photo, tmp_path / "later.jpg", lambda rgb: (rgb * 0.6 + 20).astype(np.uint8))
+    true = walks.poses[photo.name]
+    stranger = max(
+        demo.photos("perspective"),
+        key=lambda each: miss(SimpleNamespace(**demo.poses[each.name]), true),
+    )
+    with Locator(references / "map.tif", references=references) as locator:
+        again, other = locator.locate(later), locator.locate(stranger)
+    assert (again.status, other.status) == ("located", "uncertain")
+    assert again.candidates[0].evidence["reference"] == photo.name
+    assert is_hit(again.candidates[0].pose, true, 0.5, 1)
+
+
+def test_a_profile_straightens_a_fisheye(demo, locator, tmp_path):
+    photo = demo.photos("drone")[1]
+    focal_px, true = read_photo(photo).tags.focal_px, demo.poses[photo.name]
+    arms = (np.dstack(np.meshgrid(np.arange(640), np.arange(480))) - (319.5, 239.5)) / focal_px
+    angles = np.linalg.norm(arms, axis=2, keepdims=True)
+    source = (arms * np.tan(angles) / angles * focal_px + (319.5, 239.5)).astype(np.float32)
+    bent = save_photo(
+        tmp_path / "a.jpg",
+        cv2.remap(read_photo(photo).pixels(640), source, None, cv2.INTER_LINEAR),
+        Model="Hawk",
+    )
+    wide_deg = math.degrees(2 * math.atan(320 / focal_px))
+    profile = CameraProfile(
+        "hawk", "drone", "hawk", true["height_m"], abs(true["tilt_deg"]), wide_deg, fisheye=True
+    )
+    straightened, plain = (
+        locator.locate(bent, LocateOptions(profiles=(each,))).candidates[0]
+        for each in (profile, replace(profile, fisheye=False))
+    )
+    assert is_hit(straightened.pose, true, 2, 1)
+    assert straightened.evidence["agreement"] > plain.evidence["agreement"]
+
+
+def test_an_adapted_model_is_used_and_judged_on_other_photos(demo, walks, locator, tmp_path):
+    report = json.loads(run("adapt", walks.folder, "--out", tmp_path / "model", "--json").stdout)
+    assert (report["photos"], report["skipped"]) == (12, 6)
+    assert report["after"]["top_3"] >= 6
+    photo = walks.photos("perspective")[0]
+    with Locator(demo.map, model=tmp_path / "model") as adapted:
+        after, before = adapted.locate(photo), locator.locate(photo)
+    assert after.model.startswith(f"{before.model}+")
+    assert after.candidates[0].evidence["likeness"] > before.candidates[0].evidence["likeness"]
+    assert "not empty" in run("adapt", walks.folder, "--out", tmp_path / "model", status=2).stderr
+
+
+def test_too_few_posed_photos_are_refused(references, tmp_path):
+    assert "needs 10" in run("adapt", references, "--out", tmp_path / "model", status=2).stderr
+    assert not (tmp_path / "model").exists()
+
+
+def test_priming_on_one_site_points_the_way_of_the_shipped_head(locator):
+    fresh, shipped = prime(locator.runtime, 1), Head.load(DEFAULT_HEAD)
+    assert np.corrcoef(fresh.horizon[:-1, 0], shipped.horizon[:-1, 0])[0, 1] > 0.5
+    assert fresh.ground.shape == shipped.ground.shape
