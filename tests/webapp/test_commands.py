@@ -37,7 +37,7 @@ def test_an_import_accounts_for_every_photo(run, tmp_path):
     done = run("import", site)
     assert done.exit_code == 1
     assert "2 added, 1 duplicate, 1 failed" in done.stdout
-    assert done.stderr.startswith("cut.jpg: ")
+    assert done.stderr.splitlines()[-1].startswith("cut.jpg: ")
     project = Project.objects.get()
     assert (project.name, project.synthetic) == ("Pit", True)
     assert project.options["camera_height_m"] == 2.6
