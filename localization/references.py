@@ -140,9 +140,7 @@ class References:
         sighting = self._sighting(path)
         others = [other for other in self._alike(sighting) if other != path][:_SHORTLIST]
         steps = ((other, step_between(sighting, self._sighting(other))) for other in others)
-        return [
-            (other, step) for other, step in steps if step and step.matches >= 0.8 * _EVEN_MATCHES
-        ]
+        return [(other, step) for other, step in steps if step and step.matches >= _EVEN_MATCHES]
 
     def _work_out_heading(self, path: Path) -> float | None:
         """A reference with none takes it from where it and its neighbours see each other.
@@ -157,7 +155,7 @@ class References:
             for other, step in self._neighbours(here):
                 baseline_m = self._truths[other].xy_m - truth.xy_m
                 if step.length_m and math.hypot(*baseline_m) > _LEAST_BASELINE_M:
-                    total += turn(-step.bearing_rad - turns_rad[here]) @ baseline_m
+                    total += step.matches * turn(-step.bearing_rad - turns_rad[here]) @ baseline_m
                 if other not in turns_rad:
                     turns_rad[other] = turns_rad[here] + step.turn_rad
                     queue.append(other)

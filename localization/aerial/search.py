@@ -20,6 +20,7 @@ from localization.aerial.places import (
 from localization.aerial.verification import Check, verify
 from localization.cameras import Camera
 from localization.deciding import Guess, is_located, rank
+from localization.encoding import TOKEN_PX
 from localization.errors import MapTooCoarse, NoFeatures
 from localization.field import Field, Fields
 from localization.frames import turn
@@ -115,16 +116,17 @@ class AerialSearch:
 
     def _search(self, camera: Camera, round_: _Round) -> list[Place]:
         size_m = view_size_m(camera)
-        field = self._fields.nearest(size_m / round_.view_tokens)
+        # Indexing the map enlarged takes long, so only a tagged height is worth it.
+        native_m = 2 * self._fields.levels.finest_m * TOKEN_PX
+        least_m = 0 if self._query.height_m else native_m
+        field = self._fields.nearest(max(size_m / round_.view_tokens, least_m))
         side = min(round_.view_tokens, round(math.sqrt(2) * size_m / field.cell_m))
         if side < _MIN_VIEW_TOKENS and round_.required:
             raise self._too_coarse(size_m)
         box = self._box(camera, field, round_.nearby, overhang=side // 3)
         if box is None or side < _MIN_VIEW_TOKENS or box.area > round_.max_cells:
             return []
-        # Indexing the map enlarged takes long, and shows nothing new.
-        enlarged = field.metres_per_pixel < 1.5 * self._fields.levels.finest_m
-        if enlarged and round_.max_cells == _LONG_SHOT_CELLS:
+        if field.cell_m < 0.75 * native_m and round_.max_cells == _LONG_SHOT_CELLS:
             return []
         if size_m > 2 * self._fields.frame.size_m.max() and not round_.required:
             return []

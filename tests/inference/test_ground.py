@@ -65,7 +65,7 @@ def test_a_walk_is_surer_than_its_photos_alone(walks, locator, kind):
     assert [result.photo for result in together] == photos[::-1]
     assert all(is_hit(each.candidates[0].pose, walks.poses[each.photo.name]) for each in together)
     doubts = [
-        max(each.candidates[0].ellipse["major_m"] for each in some) for some in (alone, together)
+        sum(each.candidates[0].ellipse["major_m"] for each in some) for some in (alone, together)
     ]
     assert doubts[1] < doubts[0]
     assert "same walk" in together[0].notes[-1]
@@ -88,14 +88,14 @@ def test_a_photo_from_elsewhere_is_not_dragged_into_a_walk(walks, demo, locator,
 
 
 def test_a_flight_carries_its_pose_to_where_the_map_is_blank(demo, walks, tmp_path):
-    photos, (rgb, crs, affine) = walks.photos("drone")[:3], read_raster(demo.map)
+    photos, (rgb, crs, affine) = walks.photos("drone"), read_raster(demo.map)
     with Locator(demo.map) as whole:
-        outline = np.array(whole.locate(photos[2]).candidates[0].footprint, np.int32)
+        outline = np.array(whole.locate(photos[-1]).candidates[0].footprint, np.int32)
     rgb = cv2.fillPoly(np.ascontiguousarray(rgb), [outline], (120, 120, 120))
     with Locator(save_raster(tmp_path / "map.tif", rgb, crs=crs, transform=affine)) as locator:
-        alone, last = locator.locate(photos[2]), list(locator.locate_all(photos))[2]
+        alone, last = locator.locate(photos[-1]), list(locator.locate_all(photos))[-1]
     assert (alone.status, last.status) == ("uncertain", "located")
-    assert is_hit(last.candidates[0].pose, walks.poses[photos[2].name])
+    assert is_hit(last.candidates[0].pose, walks.poses[photos[-1].name])
 
 
 def test_a_blank_wall_with_a_gps_tag_is_not_located(demo, locator, tmp_path):
