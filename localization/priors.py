@@ -61,6 +61,13 @@ class Prior:
         squared = np.square(xy_m - self.xy_m).sum(axis=-1) / (self.sigma_m**2 + slack_m**2)
         return np.log(_WRONG_POSITION + (1 - _WRONG_POSITION) * np.exp(-squared / 2))
 
+    def chance_within(self, cells_m: Floats, cell_m: float, slack_m: float) -> float:
+        """That the tag means one of the square cells with these (cells, 2) centres."""
+        density = np.exp(self.log_position(cells_m, slack_m)) - _WRONG_POSITION
+        return (
+            float(density.clip(0).sum()) * cell_m**2 / (math.tau * (self.sigma_m**2 + slack_m**2))
+        )
+
     def log_heading(self, heading_rad: Floats) -> Floats:
         if self.heading_rad is None:
             return np.zeros(np.shape(heading_rad))

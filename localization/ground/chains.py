@@ -18,15 +18,17 @@ def fuse(
     clouds: list[Cloud], own: list[Floats], steps: list[Step]
 ) -> tuple[list[Floats], list[float]]:
     """Each cloud's weights given all the others, and how well each step fits, from 0 to 1."""
-    links = [_link(a, b, step) for a, b, step in zip(clouds, clouds[1:], steps, strict=False)]
     forward, backward = [np.ones(len(own[0]))], [np.ones(len(own[-1]))]
-    for link, weights in zip(links, own, strict=False):
-        forward.append(_normal(weights * forward[-1]) @ link + _BROKEN)
-    for link, weights in zip(links[::-1], own[::-1], strict=False):
-        backward.insert(0, link @ _normal(weights * backward[0]) + _BROKEN)
+    # A link takes 16 MB, so each is worked out twice and none is kept.
+    for index, step in enumerate(steps):
+        link = _link(clouds[index], clouds[index + 1], step)
+        forward.append(_normal(own[index] * forward[-1]) @ link + _BROKEN)
+    for index, step in reversed(list(enumerate(steps))):
+        link = _link(clouds[index], clouds[index + 1], step)
+        backward.insert(0, link @ _normal(own[index + 1] * backward[0]) + _BROKEN)
     fits = [
         float(_normal(own[index + 1] * backward[index + 1]) @ forward[index + 1])
-        for index in range(len(links))
+        for index in range(len(steps))
     ]
     return [_normal(a * b * c) for a, b, c in zip(own, forward, backward, strict=True)], fits
 

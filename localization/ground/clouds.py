@@ -32,8 +32,9 @@ class Cloud:
     log_prior: Floats
     share: float
     """Of all the weight in the searched area, what these poses hold."""
-    bounded: bool
-    """Whether GPS or a search area kept the search within a street or two."""
+    vouched: float
+    """The chance, by GPS or a search area alone, that the camera stood in the street or two that
+    were searched. 0 for a wider search."""
 
     def weights(self, likeness_power: float, agreement_power: float, prior_power: float) -> Floats:
         logs = (
@@ -47,7 +48,7 @@ class Cloud:
         """`on_map` is the chance that the photo was taken in the searched area at all."""
         # A narrow view is vaguer, and near copies of one guess would crowd out the others.
         wide = 1.8 if isinstance(self.camera.lens, Pinhole) else 1.3
-        seeds = np.argsort(-weights)[: _SEEDS if self.bounded else 2 * _SEEDS]
+        seeds = np.argsort(-weights)[: _SEEDS if self.vouched else 2 * _SEEDS]
         kernels = np.exp(-2 * self._apart(self.xy_m[seeds], self.headings_rad[seeds]) ** 2)
         left = weights.astype(float)
         places: list[tuple[Camera, Floats, Floats]] = []
@@ -61,7 +62,7 @@ class Cloud:
             members = left * ((apart < wide) | (kernel == kernel.max()))
             places.append((self.camera.at(xy_m, heading_rad), members, apart))
             left -= members
-            if not self.bounded:
+            if not self.vouched:
                 # On a whole map, a second place is worth more than a second pose in the first.
                 left[np.linalg.norm(self.xy_m - xy_m, axis=1) < _PLACE_M] = 0
         chances = [on_map * self.share * float(members.sum()) for _, members, _ in places]

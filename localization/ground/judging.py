@@ -4,6 +4,7 @@ The constants were set on simulated sites that the benchmark does not use, with 
 map as negatives, and checked on real ones.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,7 @@ _ALONE, _CHAINED = np.array([1.3, 1.3, 1]), np.array([0.55, 0.75, 0.45])
 _USUAL_PANORAMA_SCORE, _USUAL_PHOTO_SCORE = 25.0, 12.5
 # A whole map has look-alikes that these cues cannot tell apart.
 _WITHOUT_GPS = 0.7
+_WELL_VOUCHED = 0.3
 _EVEN_FIT, _FIT_LINKS = -5.0, 3
 _RENDERED, _RENDERING_PIXELS = 3, 6000
 
@@ -64,7 +66,11 @@ def _powers(powers: np.ndarray, strength: float) -> list[float]:
 
 
 def _on_map(cloud: Cloud, strength: float) -> float:
-    return float(expit(9 * (strength - 0.35))) * (1 if cloud.bounded else _WITHOUT_GPS)
+    log_odds = 9 * (strength - 0.35)
+    if not cloud.vouched:
+        return float(expit(log_odds)) * _WITHOUT_GPS
+    # A tag beside the map leaves a sliver to search, in which some pose always looks sure.
+    return float(expit(log_odds + 2 * math.log(min(1, cloud.vouched / _WELL_VOUCHED))))
 
 
 def _with_renderings(levels: Levels, sighting: Sighting, guesses: list[Guess]) -> list[Guess]:

@@ -55,12 +55,13 @@ def ground_field(fields: Fields) -> Field:
 
 def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) -> Cloud | None:
     field = ground_field(fields)
-    box = prior.nearby(field.cell_m, MAP_OFFSET_M) or prior.anywhere(field.cell_m)
+    nearby = prior.nearby(field.cell_m, MAP_OFFSET_M)
+    box = nearby or prior.anywhere(field.cell_m)
     field.prepare(box.grow(math.ceil(REACH_M / field.cell_m)))
     scorer = _Scorer(field, head, view, prior)
     regions, share = [box], 1.0
-    bounded = max(box.width, box.height) * field.cell_m <= _REGION_M
-    if not bounded:
+    small = max(box.width, box.height) * field.cell_m <= _REGION_M
+    if not small:
         regions, share = scorer.shortlist(box)
     overlay, clouds = Overlay(view.sighting), []
     for region in regions:
@@ -84,16 +85,14 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
     table = np.vstack(clouds)
     table = table[np.argsort(-table[:, 3:].sum(axis=1))]
     headings_rad, likeness, agreement, log_prior = table.T[2:]
-    return Cloud(
-        view.sighting.camera,
-        table[:, :2],
-        headings_rad,
-        likeness,
-        agreement,
-        log_prior,
-        share,
-        bounded,
-    )
+    vouched = 0.0
+    if small and prior.area_px:
+        vouched = 1.0
+    elif small and nearby:
+        imagery_m = box.centres()[field.read(box, field.projection).valid] * field.cell_m
+        vouched = prior.chance_within(imagery_m, field.cell_m, MAP_OFFSET_M)
+    camera = view.sighting.camera
+    return Cloud(camera, table[:, :2], headings_rad, likeness, agreement, log_prior, share, vouched)
 
 
 class _Scorer:
@@ -126,9 +125,8 @@ class _Scorer:
         """Log-likelihood and log prior, as (headings, rows, columns)."""
         lifted, finer = self._lifted, round(self._field.cell_m / step_m)
         padded = steps.grow(lifted.margin(step_m))
-        cells = Box.around(np.array([[padded.x0, padded.y0], [padded.x1, padded.y1]]) / finer).grow(
-            1
-        )
+        ends = np.array([[padded.x0, padded.y0], [padded.x1, padded.y1]])
+        cells = Box.around(ends / finer).grow(1)
         tokens, part = self._field.read(cells, self._map_side), padded.within(cells.times(finer))
         alike, paired = (
             np.asarray(

@@ -107,6 +107,18 @@ def test_a_blank_wall_with_a_gps_tag_is_not_located(demo, locator, tmp_path):
         assert result.status != "located"
 
 
+def test_a_photo_taken_beside_the_map_is_not_located_on_its_edge(demo, tmp_path):
+    rgb, crs, affine = read_raster(demo.map)
+    valid = np.ones(rgb.shape[:2], bool)
+    photos = demo.photos("panorama")[:4]
+    for photo in photos:
+        x, y = (round(demo.poses[photo.name][axis]) for axis in "xy")
+        valid[max(0, y - 80) : y + 80, max(0, x - 80) : x + 80] = False
+    path = save_raster(tmp_path / "map.tif", rgb, mask=valid, crs=crs, transform=affine)
+    with Locator(path) as locator:
+        assert max(locator.locate(photo).candidates[0].confidence_pose for photo in photos) < 0.5
+
+
 def test_the_expected_view_has_the_photos_colours_where_they_are(walks, locator):
     photo = walks.photos("panorama")[2]
     result = locator.locate(photo)
