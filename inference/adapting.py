@@ -86,7 +86,8 @@ def adapt(locator: Locator, site: Site, progress: Progress) -> Adaptation:
         )
         for fold in folds
     ]
-    before, after = [], []
+    before: list[list[Miss]] = []
+    after: list[list[Miss]] = []
     for index, fold in enumerate(folds):
         head = reduce(add, pairs[:index] + pairs[index + 1 :]).fitted(base).joined(base)
         for example in fold:

@@ -15,6 +15,7 @@ from localization.images import Patch
 _MIN_VALID_SHARE = 0.85
 # Roofs and trees lean differently in the two pictures, by about this much.
 _SLACK_PX = 2
+_CHANCE_MEDIANS = 10
 _STEP = 0.035
 _WARPS = np.array(
     [
@@ -100,6 +101,17 @@ class Blocks:
 
 def _vertex(before: Floats, at: Floats, after: Floats) -> Floats:
     return 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-9)
+
+
+def repetition(view: Patch, overhead: Patch) -> float:
+    """How well the whole view also fits a little way off, as a share of its best fit.
+
+    `overhead` is as for `match_blocks`. Peaks that chance would give count as 0.
+    """
+    fits = cv2.matchTemplate(edges(overhead), edges(view), cv2.TM_CCORR)
+    tops = np.sort(fits[fits >= cv2.dilate(fits, np.ones((9, 9), np.uint8))])
+    chance = _CHANCE_MEDIANS * np.median(np.abs(fits))
+    return float(tops[-2] / tops[-1]) if len(tops) > 1 and tops[-2] > chance else 0.0
 
 
 def match_blocks(view: Patch, overhead: Patch, block_px: int, stride_px: int) -> Blocks:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from localization.aerial.fitting import Belief, Fit, fit_camera
-from localization.aerial.matching import Blocks, match_blocks
+from localization.aerial.matching import Blocks, match_blocks, repetition
 from localization.arrays import Floats, Mask
 from localization.cameras import Camera
+from localization.images import Patch
 from localization.levels import Box, Levels
 from localization.topviews import Picture, view_size_m
 
@@ -16,6 +17,7 @@ CHANCE_AGREEMENT = 8.0
 """The best of many shifts and turns reaches about this much at a wrong place."""
 # A map that agrees this well is sharp and recent enough for a finer match.
 _SHARP_AGREEMENT = 25.0
+_REPEATING = 0.7
 _MIN_BLOCKS = 8
 _MAX_ROUNDS = 4
 _SETTLED_PX = 2.0
@@ -33,6 +35,7 @@ class _Scale:
 
 
 _COARSE = _Scale(view_px=125, block_px=16, stride_px=12, radius_px=18)
+_WIDE = replace(_COARSE, radius_px=50)
 _FINE = _Scale(view_px=280, block_px=24, stride_px=24, radius_px=8)
 
 
@@ -97,6 +100,10 @@ def verify(levels: Levels, picture: Picture, guess: Camera, belief: Belief) -> C
         check = Check(fit.camera, agreement, fit.error_m)
         if match.moved_px(fit.camera) < _SETTLED_PX:
             break
+    # Rows of crops, panels or roof sheets agree strongly at every repeat of their pattern.
+    views = _views(levels, picture, check.camera, _WIDE) if check.agreement else None
+    if views and repetition(*views[:2]) > _REPEATING:
+        return Check(check.camera, CHANCE_AGREEMENT)
     if check.agreement > _SHARP_AGREEMENT and (
         match := _match(levels, picture, check.camera, _FINE)
     ):
@@ -106,15 +113,24 @@ def verify(levels: Levels, picture: Picture, guess: Camera, belief: Belief) -> C
     return check
 
 
-def _match(levels: Levels, picture: Picture, camera: Camera, scale: _Scale) -> _Match | None:
+def _views(
+    levels: Levels, picture: Picture, camera: Camera, scale: _Scale
+) -> tuple[Patch, Patch, Box, float] | None:
+    """The photo laid flat, the map around it, the photo's box, and the size of a pixel."""
     wanted_m = max(view_size_m(camera) / scale.view_px, levels.finest_m)
     # Few scales, so that photos share the map's resampled tiles.
     pixel_m = 2 ** (round(2 * math.log2(wanted_m)) / 2)
     box = Box.around(camera.footprint() / pixel_m).clip(levels.bounds(pixel_m))
     if min(box.width, box.height) < scale.block_px:
         return None
-    view = picture.top_view(camera, pixel_m, box)
     overhead = levels.read(pixel_m, box.grow(scale.radius_px))
+    return picture.top_view(camera, pixel_m, box), overhead, box, pixel_m
+
+
+def _match(levels: Levels, picture: Picture, camera: Camera, scale: _Scale) -> _Match | None:
+    if (views := _views(levels, picture, camera, scale)) is None:
+        return None
+    view, overhead, box, pixel_m = views
     blocks = match_blocks(view, overhead, scale.block_px, scale.stride_px)
     if len(blocks.scores) < _MIN_BLOCKS:
         return None

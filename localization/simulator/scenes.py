@@ -41,7 +41,10 @@ class Hits:
 
 
 class Scene:
-    def __init__(self, world: World, ground: Mipmaps, things: Mesh, day: Day) -> None:
+    def __init__(
+        self, world: World, ground: Mipmaps, things: Mesh, day: Day, mapped: bool = False
+    ) -> None:
+        """`mapped` is for the day of the map."""
         try:
             from embreex.mesh_construction import TriangleMesh
             from embreex.rtcore_scene import EmbreeScene
@@ -51,7 +54,7 @@ class Scene:
                 "Simulate the site on x86-64 Linux, Windows or macOS, and copy its folder.",
             ) from error
         self.day, self._air, self._world, self._ground = day, AIRS[day.weather], world, ground
-        self._embree = EmbreeScene()
+        self._embree, self._mapped = EmbreeScene(), mapped
         TriangleMesh(self._embree, things.points)
         edges, uv = things.points[:, 1:] - things.points[:, :1], things.uv
         normals = unit(np.cross(edges[:, 0], edges[:, 1]))
@@ -180,8 +183,8 @@ class Scene:
         size_m = size_m / np.sqrt(-rays[2])
         paint = self._paint(points, size_m)
         colours, growth = paint[:3], paint[3]
-        # Stains and patches move with the date, so they cannot be matched to the map.
-        u, v = points[:2] / _MOTTLE_M
+        # Stains move with the date. The map's are mirrored too, or they would match elsewhere.
+        u, v = (points[:2] if self._mapped else points[1::-1]) / _MOTTLE_M
         stains, lush, dry, drifts = (
             8 * mottle().sample(u + self._shift[0], v + self._shift[1], size_m / _MOTTLE_M) - 4
         )

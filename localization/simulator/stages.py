@@ -36,12 +36,8 @@ class Stage:
         return self.world.size_m / self.frame.width
 
     def scene(self, day: Day) -> Scene:
-        return Scene(
-            self.world,
-            self.ground,
-            standing(self.world, day, self.map_day, self.options.change),
-            day,
-        )
+        things = standing(self.world, day, self.map_day, self.options.change)
+        return Scene(self.world, self.ground, things, day, mapped=day is self.map_day)
 
 
 def set_stage(folder: Path, options: SiteOptions, pixel_m: float = 0.25) -> Stage:
