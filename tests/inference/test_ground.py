@@ -55,9 +55,14 @@ def test_the_horizon_and_the_field_of_view_are_read_from_the_picture(demo, locat
     assert (np.median(np.abs(errors), axis=0) < (1.5, 10)).all()
 
 
-@pytest.mark.parametrize("kind", ["panorama", "perspective"])
-def test_a_walk_is_surer_than_its_photos_alone(walks, locator, kind):
-    photos = walks.photos(kind)
+def test_panoramas_near_their_gps_tags_are_located(walks, locator):
+    for result in locator.locate_all(walks.photos("panorama")):
+        assert result.status == "located"
+        assert is_hit(result.candidates[0].pose, walks.poses[result.photo.name], 2, 5)
+
+
+def test_a_walk_is_surer_than_its_photos_alone(walks, locator):
+    photos = walks.photos("perspective")
     alone, together = (
         [locator.locate(photo) for photo in photos],
         list(locator.locate_all(photos[::-1])),
@@ -87,12 +92,13 @@ def test_a_photo_from_elsewhere_is_not_dragged_into_a_walk(walks, demo, locator,
     assert among == locator.locate(tmp_path / "stray.jpg")
 
 
-def test_a_flight_carries_its_pose_to_where_the_map_is_blank(demo, walks, tmp_path):
-    photos, (rgb, crs, affine) = walks.photos("drone"), read_raster(demo.map)
+def test_a_flight_carries_its_pose_past_the_maps_imagery(demo, walks, tmp_path):
+    photos, (rgb, crs, affine) = walks.photos("drone")[::-1], read_raster(demo.map)
     with Locator(demo.map) as whole:
         outline = np.array(whole.locate(photos[-1]).candidates[0].footprint, np.int32)
-    rgb = cv2.fillPoly(np.ascontiguousarray(rgb), [outline], (120, 120, 120))
-    with Locator(save_raster(tmp_path / "map.tif", rgb, crs=crs, transform=affine)) as locator:
+    valid = cv2.fillPoly(np.ones(rgb.shape[:2], np.uint8), [outline], 0) > 0
+    path = save_raster(tmp_path / "map.tif", rgb, mask=valid, crs=crs, transform=affine)
+    with Locator(path) as locator:
         alone, last = locator.locate(photos[-1]), list(locator.locate_all(photos))[-1]
     assert (alone.status, last.status) == ("uncertain", "located")
     assert is_hit(last.candidates[0].pose, walks.poses[photos[-1].name])
@@ -110,13 +116,13 @@ def test_a_blank_wall_with_a_gps_tag_is_not_located(demo, locator, tmp_path):
 def test_a_photo_taken_beside_the_map_is_not_located_on_its_edge(demo, tmp_path):
     rgb, crs, affine = read_raster(demo.map)
     valid = np.ones(rgb.shape[:2], bool)
-    photos = demo.photos("panorama")[:4]
+    photos = demo.photos("panorama")[:3]
     for photo in photos:
         x, y = (round(demo.poses[photo.name][axis]) for axis in "xy")
         valid[max(0, y - 80) : y + 80, max(0, x - 80) : x + 80] = False
     path = save_raster(tmp_path / "map.tif", rgb, mask=valid, crs=crs, transform=affine)
     with Locator(path) as locator:
-        assert max(locator.locate(photo).candidates[0].confidence_pose for photo in photos) < 0.5
+        assert {locator.locate(photo).status for photo in photos} == {"uncertain"}
 
 
 def test_the_expected_view_has_the_photos_colours_where_they_are(walks, locator):

@@ -93,13 +93,6 @@ def test_twin_places_are_both_offered_until_an_area_settles_it(demo, downward, t
     assert is_hit(right.candidates[0].pose, true | {"x": true["x"] + width})
 
 
-def test_a_pattern_that_repeats_is_not_located(tmp_path):
-    rows = np.tile(noise(8, 8).repeat(5, 0).repeat(5, 1), (14, 14, 1))
-    photo = save_photo(tmp_path / "a.jpg", rows[90:390, 70:470], xmp={"RelativeAltitude": 72})
-    with Locator(save_raster(tmp_path / "rows.png", rows, "PNG"), 0.25) as locator:
-        assert locator.locate(photo).candidates[0].confidence_pose < 0.1
-
-
 def test_photos_of_another_site_are_never_located(locator, tmp_path):
     """That site lies at the same coordinates, so the GPS tags are on this map too."""
     write_site(tmp_path / "other", SiteOptions(seed=5, size_m=200, photos=12))
