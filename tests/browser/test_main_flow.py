@@ -49,3 +49,7 @@ def test_a_new_user_uploads_a_site_and_sees_where_each_photo_was_taken(page, dem
             facing = float(re.search(r"([\d.]+)° from true north", text)[1])
             assert abs((facing - float(true["heading_deg"]) + 180) % 360 - 180) < 10
         page.wait_for_function("() => document.querySelector('.picture img').naturalWidth > 0")
+        page.get_by_text("Expected view").first.click()
+        page.wait_for_function("() => document.querySelector('.candidates img').naturalWidth > 0")
+        # It would go on polling a server that has stopped.
+        page.goto("about:blank")
