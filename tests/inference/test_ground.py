@@ -34,6 +34,10 @@ def walks(tmp_path_factory):
     )
 
 
+def by_day(site, kind):
+    return [photo for photo in site.photos(kind) if site.poses[photo.name]["weather"] != "night"]
+
+
 def retouched(photo, path, change):
     with Image.open(photo) as image:
         rgb = change(np.array(image))
@@ -43,7 +47,7 @@ def retouched(photo, path, change):
 
 def test_the_horizon_and_the_field_of_view_are_read_from_the_picture(demo, locator, tmp_path):
     errors = []
-    for photo in demo.photos("perspective")[:6]:
+    for photo in by_day(demo, "perspective"):
         true, focal_px = demo.poses[photo.name], read_photo(photo).tags.focal_px
         near = LocateOptions(
             camera="perspective",
@@ -182,7 +186,7 @@ def test_a_fixed_camera_gets_its_references_pose_and_a_stranger_none(
 
 
 def test_a_profile_straightens_a_fisheye(demo, locator, tmp_path):
-    photo = demo.photos("drone")[1]
+    photo = by_day(demo, "drone")[0]
     focal_px, true = read_photo(photo).tags.focal_px, demo.poses[photo.name]
     arms = (np.dstack(np.meshgrid(np.arange(640), np.arange(480))) - (319.5, 239.5)) / focal_px
     angles = np.linalg.norm(arms, axis=2, keepdims=True)
