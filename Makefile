@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
-ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/* static/css/*)
+ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/*.js static/js/*/* static/css/*)
 
 .PHONY: install test demo bench lint format pins
 

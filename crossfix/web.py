@@ -87,19 +87,19 @@ def import_(
     """Load a site folder (map.* and photos/) into a new project."""
     _start()
     from webapp.accounts.services import find_user, only_user
+    from webapp.photos.receipts import summaries
     from webapp.projects.importing import import_site
 
     owner = find_user(username) if username else only_user()
-    receipt = import_site(site, owner, name, metres_per_pixel, partial(Bars(), "Importing photos"))
-    for photo_name, error in receipt.failures:
-        click.echo(f"{photo_name}: {error}", err=True)
-    click.echo(
-        f"Project {receipt.project.pk}, {receipt.project}: {receipt.added} added, "
-        f"{receipt.duplicates} duplicate, {len(receipt.failures)} failed."
-    )
+    batch = import_site(site, owner, name, metres_per_pixel, partial(Bars(), "Importing photos"))
+    for entry in batch.entries.filter(outcome="failed"):
+        click.echo(f"{entry.name}: {entry.reason}", err=True)
+    (receipt,) = summaries([batch])
+    counts = ", ".join(f"{receipt[each]} {each}" for each in ("accepted", "duplicate", "failed"))
+    click.echo(f"Project {batch.project.pk}, {batch.project}: {counts}.")
     click.echo(f"It belongs to {owner or 'the first account that is made'}.")
     click.echo("Its photos are located while `crossfix serve` runs.")
-    if receipt.failures:
+    if receipt["failed"]:
         sys.exit(1)
 
 
@@ -132,10 +132,26 @@ def change_password(username: str, password_stdin: bool) -> None:
     click.echo(f"Changed the password of {account}.")
 
 
+@click.group()
+def token() -> None:
+    """Manage the API's tokens."""
+
+
+@token.command("create")
+@click.argument("username")
+@click.option("--name", default="Made on the server", help="What the token is for.")
+def create_token(username: str, name: str) -> None:
+    """Print a new token that acts as an account. The account's page revokes it."""
+    _start()
+    from webapp.accounts import services
+
+    click.echo(services.create_token(services.find_user(username), name[:120])[1])
+
+
 def _ask_password(from_stdin: bool) -> str:
     if from_stdin:
         return sys.stdin.readline().rstrip("\r\n")
     return click.prompt("Password", hide_input=True, confirmation_prompt=True)
 
 
-COMMANDS: list[click.Command] = [serve, demo, import_, user]
+COMMANDS: list[click.Command] = [serve, demo, import_, user, token]

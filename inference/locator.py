@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -15,13 +14,14 @@ from inference.weights import find_weights, load_head
 from localization.arrays import Pixels
 from localization.errors import CrossfixError, InternalError
 from localization.field import Fields, Progress
+from localization.known import Reference, site_references
 from localization.levels import Levels
 from localization.maps import open_map
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.pipeline import Engine, find
 from localization.references import References
-from localization.rendering import expected_photo
+from localization.rendering import expected_candidate
 from localization.results import Result
 from localization.sites import read_site
 from localization.timelines import group_walks
@@ -54,14 +54,9 @@ class Locator:
             weights = find_weights(model)
             self.runtime = load_runtime(weights)
             head, self.model_name = load_head(model, weights)
-            known = None
+            known = References(self.map.frame, self.runtime, head, self._progress)
             if references is not None:
-                site = read_site(references)
-                site = replace(
-                    site,
-                    metres_per_pixel=site.metres_per_pixel or self.map.frame.given_metres_per_pixel,
-                )
-                known = References(site, self.map.frame, self.runtime, head, self._progress)
+                known.use(site_references(read_site(references), self.map.frame))
         except CrossfixError:
             self.map.close()
             raise
@@ -107,10 +102,11 @@ class Locator:
 
     def expected_view(self, result: Result, index: int = 0, width: int = 640) -> Pixels:
         """What the map leads one to expect from a candidate, as (rows, columns, 3)."""
-        candidate, levels = result.candidates[index].to_json(), self.engine.fields.levels
-        return expected_photo(
-            levels, read_photo(result.photo), result.camera or "", candidate, width
-        )
+        return expected_candidate(self.engine.fields.levels, result, index, width)
+
+    def use_references(self, references: Sequence[Reference]) -> None:
+        """In place of those so far."""
+        self.engine.references.use(references)
 
     def _locate_walk(
         self, paths: list[Path], options: LocateOptions, step: Callable[[], None]

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,11 +138,12 @@ class Worker:
             options = LocateOptions.from_json(attempt.job["options"])
             locator = self._locator_for(attempt)
             with tempfile.TemporaryDirectory(prefix="crossfix-job-") as folder:
+                locator.use_references(_references(attempt, locator, Path(folder)))
                 if attempt.job["kind"] == "walk":
                     return _walk(attempt, locator, options, Path(folder))
                 photo_path = Path(folder) / "photo"
                 attempt.download(attempt.job["photo"], photo_path)
-                return locator.locate(photo_path, options).to_json()
+                return locator.locate(photo_path, options).to_report()
         except CrossfixError as error:
             if attempt.job["kind"] == "walk":
                 raise
@@ -185,13 +187,40 @@ class Worker:
             self._attempt.progress = None if finished else progress
 
 
+def _references(attempt: Attempt, locator: Any, folder: Path) -> list[Any]:
+    # Imported at the first job, like the engine.
+    from localization.frames import PixelPose
+    from localization.known import Reference
+    from localization.truth import Truth
+
+    @contextmanager
+    def fetched(source: Json) -> Iterator[Path]:
+        attempt.download(source, folder / "reference")
+        yield folder / "reference"
+
+    return [
+        Reference(
+            each["id"],
+            each["name"],
+            each["sha256"],
+            Truth(*locator.map.frame.ground_pose(PixelPose(**each["pose"]))),
+            LocateOptions.from_json(each["options"]),
+            partial(fetched, each),
+            each["fitted"],
+        )
+        for each in attempt.job["references"]
+    ]
+
+
 def _walk(attempt: Attempt, locator: Any, options: LocateOptions, folder: Path) -> Json:
     members = attempt.job["members"]
     paths = [folder / str(index) for index in range(len(members))]
     for member, path in zip(members, paths, strict=True):
         attempt.download(member, path)
     results = zip(members, locator.locate_all(paths, options), strict=True)
-    return {"members": [{"id": member["id"], "result": each.to_json()} for member, each in results]}
+    return {
+        "members": [{"id": member["id"], "result": each.to_report()} for member, each in results]
+    }
 
 
 def _open_locator(*args: Any, **kwargs: Any) -> Any:

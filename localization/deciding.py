@@ -24,6 +24,10 @@ class Guess:
     covariance_m2: Floats | None
     """2×2, of the position."""
     evidence: dict[str, Any]
+    spread: Floats | None = None
+    """(poses, 3): x and y in metres, and the share of this place's chance that each holds."""
+    references: tuple[str, ...] = ()
+    """The ids of those that it leans on."""
 
 
 @dataclass(frozen=True)

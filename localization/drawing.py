@@ -14,7 +14,7 @@ from localization.frames import PixelPose, forward_of
 from localization.levels import Levels
 from localization.maps import OverheadMap
 from localization.photos import read_photo
-from localization.rendering import expected_photo
+from localization.rendering import expected_candidate
 from localization.results import Candidate, Result
 
 _SIDE, _BAR, _GAP = 400, 28, 6
@@ -33,8 +33,7 @@ def draw_result(
     photo = ImageOps.contain(Image.fromarray(source.pixels(width)), (width - 2 * _GAP, _SIDE))
     top = _BAR + photo.height
     views = [
-        expected_photo(levels, source, result.camera or "", each.to_json(), _SIDE)
-        for each in result.candidates
+        expected_candidate(levels, result, index, _SIDE) for index in range(len(result.candidates))
     ]
     row_px = _BAR + _SIDE + _GAP + len(views[0])
     rows = math.ceil(len(result.candidates) / _COLUMNS)

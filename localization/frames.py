@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,16 +82,27 @@ class MapFrame:
     def _crs_from_pixel(self) -> Floats:
         return np.vstack([np.reshape(self.affine or (), (2, 3)), [0, 0, 1]])
 
+    def to_crs(self, xy_px: ArrayLike, crs: Any) -> Floats:
+        """(..., 2) pixels in any CRS that pyproj knows, easting or longitude first."""
+        x, y = np.moveaxis(transform(self._crs_from_pixel, xy_px), -1, 0)
+        return np.stack(Transformer.from_crs(self.crs_wkt, crs, always_xy=True).transform(x, y), -1)
+
+    def bearings_deg(self, xy_px: Floats, thetas: Floats) -> Floats:
+        """`bearing_deg` for (poses, 2) pixels at once."""
+        ahead_px = xy_px + np.column_stack([np.sin(thetas), -np.cos(thetas)])
+        here, ahead = self.to_crs([xy_px, ahead_px], "EPSG:4326")
+        return np.asarray(_GEOD.inv(*here.T, *ahead.T)[0]) % 360
+
     def to_lon_lat(self, x: float, y: float) -> tuple[float, float]:
         lon, lat = self._to_wgs84.transform(*transform(self._crs_from_pixel, (x, y)))
         return lon, lat
 
-    def from_lon_lat(self, lon: float, lat: float) -> Floats:
-        """Pixels; not finite where the map's CRS cannot express the place."""
+    def from_lon_lat(self, lon: float | Floats, lat: float | Floats) -> Floats:
+        """(..., 2) pixels; not finite where the map's CRS cannot express the place."""
         # Maps in degrees may count longitude past 180.
         centre_lon = self.to_lon_lat(self.width / 2, self.height / 2)[0]
-        lon += 360 * round((centre_lon - lon) / 360)
-        in_crs = self._to_wgs84.transform(lon, lat, direction="INVERSE")
+        lon = lon + 360 * np.round((centre_lon - lon) / 360)
+        in_crs = np.stack(self._to_wgs84.transform(lon, lat, direction="INVERSE"), axis=-1)
         with np.errstate(invalid="ignore"):
             return transform(np.linalg.inv(self._crs_from_pixel), in_crs)
 
@@ -140,6 +152,17 @@ class MapFrame:
     def bearing_deg(self, xy_px: Floats, theta: float) -> float:
         """A direction in the raster at a place, as a bearing from true north."""
         return math.degrees(angle_of(self._east_south_per_pixel(*xy_px) @ forward_of(theta)))
+
+    def carry(self, pose: PixelPose, source: "MapFrame") -> PixelPose | None:
+        """A pose on another map, in this one's pixels. None where no georeference ties them."""
+        if self.crs_wkt is None or source.crs_wkt is None:
+            return None
+        xy_px = self.from_lon_lat(*source.to_lon_lat(pose.x, pose.y))
+        if not np.isfinite(xy_px).all():
+            return None
+        bearing_deg = source.bearing_deg(np.array([pose.x, pose.y]), pose.theta)
+        xy_m = transform(self.ground_from_pixel, xy_px)
+        return self.pixel_pose(xy_m, self.ground_heading(bearing_deg, xy_px))
 
     def regridded(self, ground_from_new: Floats, width: int, height: int) -> "MapFrame":
         """The frame of a raster with square pixels that is cut from this one's ground frame."""

@@ -120,17 +120,19 @@ class Levels:
         return patch
 
     def _read_tile(self, metres_per_pixel: float, column: int, row: int) -> Patch:
-        frame = self.map.frame
         origin_m = np.array([column, row]) * _TILE_PX * metres_per_pixel
-        raster_from_tile = frame.pixel_from_ground @ similarity(metres_per_pixel, 0, origin_m)
-        outline = transform(raster_from_tile, corners(0, 0, _TILE_PX, _TILE_PX))
+        return self.cut(similarity(metres_per_pixel, 0, origin_m), _TILE_PX)
+
+    def cut(self, ground_from_view: Floats, side_px: int) -> Patch:
+        """A square at any scale and turn, straight from the raster."""
+        frame, pixel_m = self.map.frame, math.hypot(*ground_from_view[:2, 0])
+        raster_from_view = frame.pixel_from_ground @ ground_from_view
+        outline = transform(raster_from_view, corners(0, 0, side_px, side_px))
         low, high = outline.min(axis=0), outline.max(axis=0)
-        # On an unsheared raster this is the tile's own size, and the warp below only copies.
-        width, height = np.rint((high - low) * frame.metres_per_pixel / metres_per_pixel).astype(
-            int
-        )
+        # With no turn or shear this is the square's own size, and the warp below only copies.
+        width, height = np.rint((high - low) * frame.metres_per_pixel / pixel_m).astype(int)
         window = self.map.read_window(low[0], low[1], high[0], high[1], width, height)
         window_from_raster = np.diag([*((width, height) / (high - low)), 1]) @ similarity(
             shift=-low
         )
-        return window.warp(window_from_raster @ raster_from_tile, _TILE_PX, _TILE_PX)
+        return window.warp(window_from_raster @ raster_from_view, side_px, side_px)

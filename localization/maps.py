@@ -59,6 +59,10 @@ class OverheadMap:
     def describe(self) -> dict[str, Any]:
         return _describe(self._raster, self.frame)
 
+    @property
+    def source_format(self) -> str:
+        return f"{self._raster.driver}, {self._raster.count} × {self._raster.dtypes[0]}"
+
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the pixels, the mask or the scale do."""

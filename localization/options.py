@@ -32,6 +32,11 @@ class LocateOptions:
         }
         return cls(**values | tuples)
 
+    @property
+    def cameras(self) -> list[str]:
+        """What `camera` may be."""
+        return [*CAMERA_KINDS, *(profile.name for profile in self.profiles)]
+
     def profile_for(self, exif_model: str) -> CameraProfile | None:
         named = (profile for profile in self.profiles if profile.name == self.camera)
         model = exif_model.casefold()
@@ -45,7 +50,7 @@ class LocateOptions:
     def __post_init__(self) -> None:
         if not 1 <= self.top_k <= MAX_TOP_K:
             raise BadOption(f"Cannot return {self.top_k} candidates.", f"Ask for 1 to {MAX_TOP_K}.")
-        cameras = [*CAMERA_KINDS, *(profile.name for profile in self.profiles)]
+        cameras = self.cameras
         if self.camera not in (None, *cameras):
             raise BadOption(
                 f"{self.camera!r} is no kind of camera and no profile.",

@@ -5,9 +5,9 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ from localization.tags import SphereCrop, Tags, read_tags
 MAX_PIXELS = 250_000_000
 SUFFIXES = {".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"}
 _FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"]
+_NO_PHOTOS = {
+    "mp4 mov avi mkv m4v lrv lrf insv": "It is a video.",
+    "dng raw cr2 cr3 nef arw orf rw2 raf": "It is a RAW file. Its JPEG twin is what is read.",
+    "zip 7z rar tar gz": "It is an archive. Unpack it first.",
+}
 
 pi_heif.register_heif_opener()
 # Pillow refuses at twice its limit, and only warns below that.
@@ -57,9 +62,7 @@ class Photo:
 
     @property
     def full_circle(self) -> SphereCrop:
-        """The picture taken as 360° wide, with the horizon across its middle."""
-        height_rad = min(math.pi, math.tau * self.height / self.width)
-        return SphereCrop(math.tau, height_rad / 2, height_rad)
+        return SphereCrop.full_circle(self.height / self.width)
 
     @property
     def kind(self) -> CameraKind | None:
@@ -87,6 +90,7 @@ class Photo:
             "height_m": tags.height_m,
             "tilt_deg": tags.tilt_deg,
             "focal_px": None if self.sphere else tags.focal_px,
+            "sphere": self.sphere and asdict(self.sphere),
             "exif_model": tags.model or None,
             "device": self.device,
             "taken_s": tags.taken_s,
@@ -103,6 +107,13 @@ def read_photo(path: str | os.PathLike[str]) -> Photo:
         return Photo(path, width, height, read_tags(image, width, height))
 
 
+def true_suffix(path: Path) -> str:
+    """By the file's content, whatever its name says."""
+    with _opened(path) as image:
+        others = {"PNG": ".png", "TIFF": ".tif", "WEBP": ".webp", "HEIF": ".heic"}
+        return others.get(image.format or "", ".jpg")
+
+
 def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """Files as given, and the photos anywhere under each folder, by name."""
     found: list[Path] = []
@@ -114,9 +125,20 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def why_skipped(name: str) -> str | None:
+    """Why a file in a folder or a zip is not taken for a photo, by its path there."""
+    path = PurePosixPath(name)
+    if any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts):
+        return "It is a hidden or system file."
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
+        return None
+    reasons = (reason for suffixes, reason in _NO_PHOTOS.items() if suffix[1:] in suffixes.split())
+    return next(reasons, "It is not a JPEG, PNG, TIFF, WebP or HEIC photo.")
+
+
 def _is_photo(file: Path, root: Path) -> bool:
-    hidden = any(part.startswith((".", "__MACOSX")) for part in file.relative_to(root).parts)
-    return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
+    return not why_skipped(file.relative_to(root).as_posix()) and file.is_file()
 
 
 @contextmanager

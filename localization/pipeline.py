@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from localization.aerial.flights import carry
 from localization.aerial.search import AerialSearch
 from localization.deciding import Guess, is_located, rank
 from localization.errors import MapTooCoarse, NoFeatures
@@ -13,6 +14,7 @@ from localization.ground.heads import Head
 from localization.ground.judging import decide
 from localization.ground.search import search_ground
 from localization.ground.views import GroundView, encode_upright, sight
+from localization.heat import heat_spots
 from localization.odometry import Sighting
 from localization.options import LocateOptions
 from localization.photos import Photo
@@ -27,7 +29,7 @@ from localization.viewpoint import LIKELY_AIR, SURELY_GROUND, airiness
 class Engine:
     fields: Fields
     head: Head
-    references: References | None = None
+    references: References
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Finding:
         return is_located(rank(self.guesses))
 
     def result(self, photo: Path, frame: MapFrame, top_k: int, model: str) -> Result:
-        best = rank(self.guesses)[:top_k]
+        ranked = rank(self.guesses)
+        best = ranked[:top_k]
         return Result(
             photo=photo,
             status="located" if self.located else "uncertain",
@@ -55,6 +58,8 @@ class Finding:
             camera=self.kind,
             candidates=tuple(Candidate.of(each, frame, self.sighting is None) for each in best),
             notes=(*self.notes, *self.query.prior.disagreements(best[0].guess.camera)),
+            heat=heat_spots(ranked, frame),
+            references=tuple(sorted({key for each in best for key in each.guess.references})),
         )
 
 
@@ -78,7 +83,7 @@ def _by_kind(engine: Engine, query: Query) -> Finding:
         return _from_ground(engine, query, "perspective")
     # A close-up of a wall or a dial is as reversible as a view from above.
     if (
-        engine.references
+        engine.references.on_ground
         and (known := _from_ground(engine, query, "perspective", on_map=False)).located
     ):
         return known
@@ -92,14 +97,20 @@ def _from_air(engine: Engine, query: Query, kind: CameraKind) -> Finding:
     # A height for cameras on the ground was meant for the other photos in the folder.
     if (query.height_m or 0) < AIR_HEIGHT_M and not query.height_tagged:
         query = replace(query, height_m=None)
-    return Finding(query, kind, AerialSearch(engine.fields, query).run())
+    finding = Finding(query, kind, AerialSearch(engine.fields, query).run())
+    if finding.located:
+        return finding
+    for firm, anchor in engine.references.anchors(query):
+        if guesses := carry(engine.fields.levels, firm, anchor, query, finding.guesses):
+            return replace(finding, guesses=guesses, notes=("It overlaps a reviewed photo.",))
+    return finding
 
 
 def _from_ground(engine: Engine, query: Query, kind: CameraKind, on_map: bool = True) -> Finding:
     fields, head, query = engine.fields, engine.head, query.around_horizon()
     tokens = encode_upright(fields.encoder, query)
     sighting = sight(head, query, tokens)
-    guesses = engine.references.place(sighting, query.prior) if engine.references else []
+    guesses = engine.references.place(sighting, query.prior)
     known = Finding(query, kind, guesses, sighting)
     if known.located or not on_map:
         return known

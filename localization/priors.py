@@ -23,6 +23,14 @@ _COMPASS_RAD = math.radians(20)
 _WRONG_HEADING = 0.1
 
 
+def check_area(frame: MapFrame, area_px: tuple[float, float, float, float]) -> None:
+    if not Box.around(corners(*area_px)).clip(Box(0, 0, frame.width, frame.height)).area:
+        raise BadOption(
+            "The search area lies outside the map.",
+            f"Give map pixels within 0,0,{frame.width},{frame.height}.",
+        )
+
+
 @dataclass(frozen=True)
 class Prior:
     frame: MapFrame
@@ -34,14 +42,8 @@ class Prior:
     @classmethod
     def of(cls, frame: MapFrame, tags: Tags, options: LocateOptions) -> "Prior":
         area_px = options.area_px
-        if (
-            area_px
-            and not Box.around(corners(*area_px)).clip(Box(0, 0, frame.width, frame.height)).area
-        ):
-            raise BadOption(
-                "The search area lies outside the map.",
-                f"Give map pixels within 0,0,{frame.width},{frame.height}.",
-            )
+        if area_px:
+            check_area(frame, area_px)
         if options.ignore_priors or frame.crs_wkt is None:
             return cls(frame, area_px=area_px)
         xy_m = heading_rad = None

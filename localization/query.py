@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 import cv2
-import numpy as np
 
 from localization.arrays import Pixels
 from localization.cameras import LEVEL_RAD, Equirectangular, Lens, Pinhole
+from localization.distortion import straighten
 from localization.errors import NoFeatures
 from localization.frames import MapFrame
 from localization.options import LocateOptions
@@ -68,9 +68,8 @@ class Query:
         if profile.field_of_view_deg:
             focal = 0.5 / math.tan(math.radians(profile.field_of_view_deg) / 2)
         aspect = photo.height / photo.width
-        lens = Pinhole(focal or _USUAL_FOCAL * max(1, aspect), aspect)
-        if profile.bends:
-            rgb = _straightened(rgb, lens, profile)
+        lens = Pinhole(focal, aspect) if focal else usual_lens(aspect)
+        rgb = straighten(rgb, lens, profile)
         tilt_deg = profile.tilt_deg if tags.tilt_deg is None else tags.tilt_deg
         tilt_rad = None if tilt_deg is None else math.radians(tilt_deg)
         return cls(_picture(rgb), lens, bool(focal), height_m, tilt_rad, prior, tagged, kind)
@@ -96,18 +95,8 @@ class Query:
         return replace(self, picture=Picture(band), lens=Equirectangular(crop))
 
 
-def _straightened(rgb: Pixels, lens: Pinhole, profile: CameraProfile) -> Pixels:
-    rows, columns = rgb.shape[:2]
-    focal_px = lens.focal * columns
-    matrix = np.array([[focal_px, 0, (columns - 1) / 2], [0, focal_px, (rows - 1) / 2], [0, 0, 1]])
-    model, terms = (cv2.fisheye, 4) if profile.fisheye else (cv2, 5)
-    distortion = np.pad(np.array(profile.distortion, float), (0, terms - len(profile.distortion)))
-    x, y = model.initUndistortRectifyMap(
-        matrix, distortion, np.eye(3), matrix, (columns, rows), cv2.CV_32FC1
-    )
-    return np.asarray(
-        cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8
-    )
+def usual_lens(aspect: float) -> Pinhole:
+    return Pinhole(_USUAL_FOCAL * max(1, aspect), aspect)
 
 
 def _picture(rgb: Pixels) -> Picture:

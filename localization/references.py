@@ -2,14 +2,15 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
+from localization.aerial.flights import CARRIED_LOG_ODDS
 from localization.arrays import Floats
 from localization.deciding import Guess
 from localization.encoding import Encoder
@@ -19,15 +20,16 @@ from localization.folders import cache_dir, replacing
 from localization.frames import MapFrame, angle_between, angle_of, forward_of, turn
 from localization.ground.heads import Head
 from localization.ground.views import encode_upright, sight
-from localization.maps import open_map
+from localization.known import Reference
 from localization.odometry import Sighting, Step, step_between
 from localization.photos import read_photo
+from localization.posed import camera_of
 from localization.priors import Prior
 from localization.query import Query
-from localization.sites import Site
-from localization.truth import Truth, read_truth
 
 _SHORTLIST, _POOLED = 4, 6
+_PHOTOS_KEPT = 32
+_AIR_SLACK_M = 60.0
 _CACHE_VERSION = 1
 # Unrelated photos rarely reach the least count of matches; look-alikes reach about twice that.
 _EVEN_MATCHES, _MATCHES_POWER = 25.0, 6.0
@@ -38,7 +40,7 @@ _LEAST_BASELINE_M = 3.0
 
 @dataclass(frozen=True)
 class _Vote:
-    reference: Path
+    reference: Reference
     xy_m: Floats
     heading_rad: float | None
     step: Step
@@ -57,24 +59,31 @@ class _Vote:
 
 
 class References:
-    """The photos of a site folder that have true poses, in the ground frame of another map."""
+    """The present set of references. What was read from their photos outlasts the set."""
 
-    def __init__(
-        self, site: Site, frame: MapFrame, encoder: Encoder, head: Head, progress: Progress
-    ) -> None:
-        with open_map(site.map_path, site.metres_per_pixel) as own:
-            truths = read_truth(site, own.frame)
-        self._truths = {path: _moved(truth, own.frame, frame) for path, truth in truths.items()}
-        self._site, self._frame, self._encoder, self._head, self._progress = (
-            site,
-            frame,
-            encoder,
-            head,
-            progress,
-        )
-        self._sighting = lru_cache(32)(self._sight)
+    def __init__(self, frame: MapFrame, encoder: Encoder, head: Head, progress: Progress) -> None:
+        self._frame, self._encoder, self._head, self._progress = frame, encoder, head, progress
+        self._seen: OrderedDict[str, tuple[Query, Sighting] | None] = OrderedDict()
+        self._gists: dict[str, Floats | None] = {}
+        self.use([])
+
+    def use(self, references: Sequence[Reference]) -> None:
+        self.on_ground = [each for each in references if not each.fitted]
+        self._aloft = [each for each in references if each.fitted]
         self._neighbours = lru_cache(None)(self._find_neighbours)
         self._heading = lru_cache(None)(self._work_out_heading)
+
+    def anchors(self, query: Query) -> Iterator[tuple[Query, Guess]]:
+        """The references from the air that a photo is likeliest to overlap."""
+        if not self._aloft:
+            return
+        gist = sight(self._head, query, encode_upright(self._encoder, query)).gist
+        for reference, firm, _ in self._alike(self._aloft, gist, query.prior, _AIR_SLACK_M):
+            fitted, truth, rgb = reference.fitted or {}, reference.truth, firm.picture.rgb
+            shape = {"height": rgb.shape[0], "width": rgb.shape[1]}
+            camera = camera_of(shape, "drone", fitted).at(truth.xy_m, truth.heading_rad or 0)
+            doubt_m2 = fitted["error_m"] ** 2 * np.eye(2)
+            yield firm, Guess(camera, 1, CARRIED_LOG_ODDS, 1, doubt_m2, {}, None, (reference.id,))
 
     def place(self, sighting: Sighting, prior: Prior) -> list[Guess]:
         groups: list[list[_Vote]] = []
@@ -87,73 +96,95 @@ class References:
         guesses = [self._guess(sighting, group, prior) for group in groups]
         return [guess for guess in guesses if prior.allows(guess.camera.xy_m)]
 
-    @cached_property
-    def _index(self) -> tuple[list[Path], Floats]:
-        paths, gists = [], []
-        for done, path in enumerate(self._truths):
-            key = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
-            saved = (
-                cache_dir() / "references" / f"{self._encoder.key}-{_CACHE_VERSION}" / f"{key}.npy"
-            )
-            if not saved.exists():
-                self._progress("Reading the references", done, len(self._truths))
-                gist = self._sighting(path).gist
-                with replacing(saved) as scratch:
-                    np.save(scratch, gist)
-                self._progress("Reading the references", done + 1, len(self._truths))
-            paths.append(path)
-            gists.append(np.load(saved))
-        return paths, np.array(gists)
+    def _read(self, reference: Reference) -> tuple[Query, Sighting] | None:
+        key = _key(reference)
+        if key not in self._seen:
+            self._seen[key] = self._sight(reference)
+            if len(self._seen) > _PHOTOS_KEPT:
+                self._seen.popitem(last=False)
+        self._seen.move_to_end(key)
+        return self._seen[key]
 
-    def _sight(self, path: Path) -> Sighting:
+    def _sight(self, reference: Reference) -> tuple[Query, Sighting] | None:
         try:
-            query = Query.of(read_photo(path), self._frame, self._site.options).around_horizon()
+            with reference.open() as path:
+                query = Query.of(read_photo(path), self._frame, reference.options).around_horizon()
         except (BadPhoto, NoFeatures) as error:
+            if not reference.required:
+                return None
             raise BadOption(
-                f"The reference {path} is unusable. {error.message}", "Remove it."
+                f"The reference {reference.id} is unusable. {error.message}", "Remove it."
             ) from error
-        return sight(self._head, query, encode_upright(self._encoder, query))
+        return query, sight(self._head, query, encode_upright(self._encoder, query))
 
-    def _alike(self, sighting: Sighting, bonus: Floats | float = 0.0) -> list[Path]:
-        paths, gists = self._index
-        return [paths[index] for index in np.argsort(-(gists @ sighting.gist + bonus))]
+    def _index(self, references: list[Reference]) -> dict[Reference, Floats]:
+        folder = cache_dir() / "references" / f"{self._encoder.key}-{_CACHE_VERSION}"
+        keys = list(map(_key, references))
+        pairs = zip(keys, references, strict=True)
+        new = {key: each for key, each in pairs if key not in self._gists}
+        for done, (key, reference) in enumerate(new.items()):
+            saved = folder / f"{key}.npy"
+            if not saved.exists():
+                self._progress("Reading the references", done, len(new))
+                if seen := self._read(reference):
+                    with replacing(saved) as scratch:
+                        np.save(scratch, seen[1].gist)
+                self._progress("Reading the references", done + 1, len(new))
+            self._gists[key] = np.load(saved) if saved.exists() else None
+        gists = zip(references, map(self._gists.get, keys), strict=True)
+        return {each: gist for each, gist in gists if gist is not None}
+
+    def _alike(
+        self,
+        references: list[Reference],
+        gist: Floats,
+        prior: Prior,
+        slack_m: float = _SAME_PLACE_M,
+    ) -> Iterator[tuple[Reference, Query, Sighting]]:
+        if not (index := self._index(references)):
+            return
+        places_m = np.array([each.truth.xy_m for each in index])
+        likeness = np.array(list(index.values())) @ gist
+        order = np.argsort(-likeness - 0.02 * prior.log_position(places_m, slack_m))
+        for reference in map(list(index).__getitem__, order[:_SHORTLIST]):
+            if seen := self._read(reference):
+                yield reference, *seen
 
     def _votes(self, sighting: Sighting, prior: Prior) -> Iterator[_Vote]:
-        places_m = np.array([truth.xy_m for truth in self._truths.values()])
-        bonus = 0.02 * prior.log_position(places_m, _SAME_PLACE_M)
-        for path in self._alike(sighting, bonus)[:_SHORTLIST]:
-            if step := step_between(sighting, self._sighting(path)):
-                xy_m, heading_rad = self._truths[path].xy_m, self._heading(path)
+        for reference, _, theirs in self._alike(self.on_ground, sighting.gist, prior):
+            if step := step_between(sighting, theirs):
+                xy_m, heading_rad = reference.truth.xy_m, self._heading(reference)
                 heading_rad = (
                     prior.heading_rad
                     if heading_rad is None
                     else (heading_rad - step.turn_rad) % math.tau
                 )
                 yield _Vote(
-                    path,
+                    reference,
                     xy_m if heading_rad is None else xy_m - turn(heading_rad) @ step.xy_m,
                     heading_rad,
                     step,
                 )
 
-    def _find_neighbours(self, path: Path) -> list[tuple[Path, Step]]:
-        sighting = self._sighting(path)
-        others = [other for other in self._alike(sighting) if other != path][:_SHORTLIST]
-        steps = ((other, step_between(sighting, self._sighting(other))) for other in others)
+    def _find_neighbours(self, reference: Reference) -> list[tuple[Reference, Step]]:
+        if not (seen := self._read(reference)):
+            return []
+        others = [other for other in self.on_ground if other is not reference]
+        alike = self._alike(others, seen[1].gist, Prior(self._frame))
+        steps = ((other, step_between(seen[1], theirs)) for other, _, theirs in alike)
         return [(other, step) for other, step in steps if step and step.matches >= _EVEN_MATCHES]
 
-    def _work_out_heading(self, path: Path) -> float | None:
+    def _work_out_heading(self, reference: Reference) -> float | None:
         """A reference with none takes it from where it and its neighbours see each other.
 
         Turns between photos are exact and positions are rough, so several steps are pooled.
         """
-        turns_rad, queue, total = {path: 0.0}, [path], np.zeros(2)
+        turns_rad, queue, total = {reference: 0.0}, [reference], np.zeros(2)
         for here in islice(queue, _POOLED):
-            truth = self._truths[here]
-            if truth.heading_rad is not None:
-                return (truth.heading_rad - turns_rad[here]) % math.tau
+            if here.truth.heading_rad is not None:
+                return (here.truth.heading_rad - turns_rad[here]) % math.tau
             for other, step in self._neighbours(here):
-                baseline_m = self._truths[other].xy_m - truth.xy_m
+                baseline_m = other.truth.xy_m - here.truth.xy_m
                 if step.length_m and math.hypot(*baseline_m) > _LEAST_BASELINE_M:
                     total += step.matches * turn(-step.bearing_rad - turns_rad[here]) @ baseline_m
                 if other not in turns_rad:
@@ -183,21 +214,10 @@ class References:
             math.erf(_TOLERANCE_M / (math.sqrt(2) * doubt_m)) * (1 if facing else 1 / 18),
             doubt_m**2 * np.eye(2),
             {"reference": votes[0].reference.name, "matches": matches},
+            references=tuple(vote.reference.id for vote in votes),
         )
 
 
-def _moved(truth: Truth, own: MapFrame, frame: MapFrame) -> Truth:
-    if own == frame:
-        return truth
-    if own.crs_wkt is None or frame.crs_wkt is None:
-        raise BadOption(
-            "The references are on another map, and one of the two has no georeference.",
-            "Use the same map for both.",
-        )
-    pose = own.pixel_pose(truth.xy_m, truth.heading_rad or 0)
-    bearing_deg = (
-        None
-        if truth.heading_rad is None
-        else own.bearing_deg(np.array([pose.x, pose.y]), pose.theta)
-    )
-    return Truth.on_globe(frame, *own.to_lon_lat(pose.x, pose.y), bearing_deg)
+def _key(reference: Reference) -> str:
+    """The options say how the photo is read, so they are part of what is kept about it."""
+    return hashlib.sha256(f"{reference.sha256}{reference.options}".encode()).hexdigest()[:32]

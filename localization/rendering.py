@@ -1,17 +1,17 @@
 """The view that the map leads one to expect from a pose, and how like the photo it is."""
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
 
 from localization.arrays import Floats, Pixels
-from localization.cameras import Camera, Equirectangular, Lens, Pinhole
-from localization.frames import PixelPose
+from localization.cameras import Camera
 from localization.images import Patch
 from localization.levels import Box, Levels
-from localization.photos import Photo
+from localization.photos import read_photo
+from localization.posed import camera_of
+from localization.results import Result
 from localization.topviews import sample
 
 _LEAST_REACH_M = 40.0
@@ -41,19 +41,17 @@ def expected_view(levels: Levels, camera: Camera, width: int, height: int) -> Pa
     )
 
 
-def expected_photo(
-    levels: Levels, photo: Photo, kind: str, candidate: dict[str, Any], width: int
-) -> Pixels:
-    """The same in the photo's own shape, for a candidate as a result's JSON has it."""
-    aspect = photo.height / photo.width
-    lens: Lens = Equirectangular(photo.sphere or photo.full_circle)
-    if kind != "panorama":
-        lens = Pinhole(0.5 / math.tan(math.radians(candidate["field_of_view_deg"]) / 2), aspect)
-    tilt_rad, bank_rad = (math.radians(candidate[name]) for name in ("tilt_deg", "bank_deg"))
-    camera = Camera(lens, candidate["height_m"], tilt_rad, bank_rad=bank_rad)
-    camera = camera.at(*levels.map.frame.ground_pose(PixelPose(**candidate["pose_3dof"])))
+def expected_photo(levels: Levels, camera: Camera, aspect: float, width: int) -> Pixels:
+    """The same in a photo's own shape, within a square of that width."""
     width = max(2, round(width / max(1, aspect)))
     return expected_view(levels, camera, width, max(2, round(width * aspect))).rgb
+
+
+def expected_candidate(levels: Levels, result: Result, index: int, width: int) -> Pixels:
+    photo, candidate = read_photo(result.photo), result.candidates[index]
+    camera = camera_of(photo.describe(), result.camera or "", candidate.to_json())
+    camera = camera.at(*levels.map.frame.ground_pose(candidate.pose))
+    return expected_photo(levels, camera, photo.height / photo.width, width)
 
 
 def ssim(photo: Pixels, expected: Patch) -> float:

@@ -86,6 +86,10 @@ class Result:
     candidates: tuple[Candidate, ...] = ()
     notes: tuple[str, ...] = ()
     error: CrossfixError | None = None
+    heat: list[list[float]] = field(default_factory=list)
+    """As `heat_spots` gives it."""
+    references: tuple[str, ...] = ()
+    """The ids of those that the candidates lean on."""
 
     def top(self, count: int) -> "Result":
         return replace(self, candidates=self.candidates[:count])
@@ -100,6 +104,10 @@ class Result:
             "notes": list(self.notes),
             **({"error": self.error.to_json()} if self.error else {}),
         }
+
+    def to_report(self) -> dict[str, Any]:
+        """What a worker sends its server."""
+        return self.to_json() | {"heat": self.heat, "references": list(self.references)}
 
 
 def _ellipse(covariance_m2: Floats | None, frame: MapFrame) -> dict[str, float] | None:

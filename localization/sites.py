@@ -65,6 +65,7 @@ _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "cameras": ((list,), "a list"),
     "layers": ((dict,), "an object"),
     "poses": ((dict,), "an object"),
+    "reviews": ((dict,), "an object"),
 }
 
 

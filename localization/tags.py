@@ -23,6 +23,12 @@ class SphereCrop:
     """Elevation of the top edge above the horizon."""
     height_rad: float
 
+    @classmethod
+    def full_circle(cls, aspect: float) -> "SphereCrop":
+        """A picture taken as 360° wide, with the horizon across its middle."""
+        height_rad = min(math.pi, math.tau * aspect)
+        return cls(math.tau, height_rad / 2, height_rad)
+
 
 @dataclass(frozen=True)
 class Tags:

@@ -9,6 +9,7 @@ from typing import TypeVar
 Key = TypeVar("Key", bound=Hashable)
 _LONGEST_PAUSE_S = 60
 _LONGEST_WALK = 30
+LONGEST_S = _LONGEST_WALK * _LONGEST_PAUSE_S
 
 
 def group_walks(shots: Mapping[Key, tuple[str, float | None]]) -> list[list[Key]]:

@@ -6,14 +6,14 @@ const outdir = "static/dist";
 await rm(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: [
-    "static/js/pages.js",
-    "static/js/workspace.js",
+    ...["pages", "workspace", "review", "data", "dashboard"].map((name) => `static/js/${name}.js`),
     "static/css/style.css",
     "static/icon.svg",
   ],
   entryNames: "[name]",
   loader: { ".svg": "copy" },
   bundle: true,
+  splitting: true,
   minify: true,
   format: "esm",
   target: "es2022",

@@ -45,7 +45,7 @@ def _translate(exception: Exception) -> CrossfixError:
         case CrossfixError():
             return exception
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
-            return errors.NotSignedIn("You are not signed in.", "Sign in and try again.")
+            return errors.NotSignedIn("You are not signed in.", "Sign in, or send a valid token.")
         case exceptions.PermissionDenied() | PermissionDenied():
             return errors.Forbidden(str(exception), "Reload the page, or ask a project admin.")
         case Http404() | ObjectDoesNotExist():

@@ -3,9 +3,11 @@
 import io
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image
 
 from localization.arrays import Pixels
+from localization.images import Patch
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,10 @@ def encode(pixels: Pixels) -> Picture:
         return Picture(buffer.getvalue(), "image/png")
     image.save(buffer, "JPEG", quality=88)
     return Picture(buffer.getvalue(), "image/jpeg")
+
+
+def encode_patch(patch: Patch) -> Picture:
+    """Clear where it has no imagery."""
+    if patch.valid.all():
+        return encode(patch.rgb)
+    return encode(np.dstack([patch.rgb, patch.valid * np.uint8(255)]))

@@ -1,7 +1,10 @@
 """Settings. docs/web.md lists the environment variables that change them."""
 
+import os
 import secrets
 from pathlib import Path
+
+import environ
 
 from webapp import state
 from webapp.origins import public_origins, url_host
@@ -30,9 +33,13 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "webapp.accounts",
     "webapp.projects",
+    "webapp.audit",
+    "webapp.uploads",
     "webapp.maps",
     "webapp.photos",
     "webapp.jobs",
+    "webapp.reviews",
+    "webapp.datasets",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -51,6 +58,7 @@ TEMPLATES = [
         "DIRS": [_PAGES / "templates"],
         "OPTIONS": {
             "context_processors": [
+                "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ]
@@ -86,16 +94,28 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "projects"
 LOGOUT_REDIRECT_URL = "sign-in"
+PASSWORD_RESET_TIMEOUT = 3600
+
+SENDS_MAIL = bool(os.environ.get("CROSSFIX_EMAIL_URL"))
+if SENDS_MAIL:
+    vars().update(environ.Env().email_url("CROSSFIX_EMAIL_URL"))
+DEFAULT_FROM_EMAIL = os.environ.get("CROSSFIX_EMAIL_FROM", "crossfix@localhost")
+EMAIL_TIMEOUT = 20
 
 TIME_ZONE = "UTC"
 USE_I18N = False
+NUMBER_GROUPING = 3
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["webapp.accounts.authentication.SignedIn"],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "webapp.accounts.authentication.BearerToken",
+        "webapp.accounts.authentication.SignedIn",
+    ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_METADATA_CLASS": None,
+    "URL_FORMAT_OVERRIDE": None,
     "EXCEPTION_HANDLER": "webapp.error_replies.handle_exception",
 }
 

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from django.utils.http import content_disposition_header
 
 from webapp.limits import MIB
 
-# Only for URLs that hold their content's hash.
+# Only for URLs whose content never changes.
 CACHE_PRIVATELY = {"Cache-Control": "private, max-age=86400, immutable"}
 
 
@@ -53,13 +53,27 @@ def send_file(path: Path, content_type: str, save_as: str | None = None) -> Stre
         size = path.stat().st_size
     except FileNotFoundError:
         raise Http404 from None
-    headers = {"Content-Length": str(size), "Cache-Control": "private, no-cache"}
+    response = send_stream(_blocks(path), content_type, save_as)
+    response["Content-Length"] = str(size)
+    return response
+
+
+def send_stream(
+    blocks: Iterable[bytes], content_type: str, save_as: str | None = None
+) -> StreamingHttpResponse:
+    """The blocks are made in other threads, so making them must not touch the database."""
+    headers = {"Cache-Control": "private, no-cache"}
     if save_as is not None:
         headers["Content-Disposition"] = content_disposition_header(True, save_as) or "attachment"
-    return StreamingHttpResponse(_blocks(path), content_type=content_type, headers=headers)
+    return StreamingHttpResponse(_pulled(iter(blocks)), content_type=content_type, headers=headers)
 
 
-async def _blocks(path: Path) -> AsyncIterator[bytes]:
+def _blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        while block := await asyncio.to_thread(file.read, MIB):
+        while block := file.read(MIB):
             yield block
+
+
+async def _pulled(blocks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while (block := await asyncio.to_thread(next, blocks, None)) is not None:
+        yield block

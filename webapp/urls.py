@@ -1,55 +1,148 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
+from rest_framework.parsers import JSONParser, MultiPartParser
 
+from webapp.accounts import api as accounts
 from webapp.accounts import views as account_pages
+from webapp.audit import api as audit
+from webapp.datasets import api as datasets
 from webapp.jobs import api as jobs
 from webapp.maps import api as maps
 from webapp.photos import api as photos
+from webapp.photos import batches_api as batches
+from webapp.photos import places_api as places
 from webapp.projects import api as projects
+from webapp.projects import members_api as members
 from webapp.projects import views as pages
+from webapp.reviews import api as reviews
+from webapp.reviews import evidence_api as evidence
+from webapp.reviews import marks_api as marks
+from webapp.routing import Endpoint, route
+from webapp.uploads import api as uploads
+
+
+def api(pattern: str, name: str, *endpoints: Endpoint, files: bool = False) -> URLPattern:
+    parsers = [JSONParser, MultiPartParser] if files else [JSONParser]
+    return path(pattern, route(*endpoints, parser_classes=parsers), name=f"api-{name}")
+
 
 project_pages = [
     path("", pages.workspace, name="project"),
+    path("review", pages.review, name="project-review"),
+    path("data", pages.data, name="project-data"),
+    path("batches/<int:batch_id>", pages.receipt, name="project-receipt"),
+    path("dashboard", pages.dashboard, name="project-dashboard"),
+    path("people", pages.people, name="project-people"),
+    path("audit", pages.audit_log, name="project-audit"),
     path("settings", pages.project_settings, name="project-settings"),
-    path("delete", pages.delete_project, name="project-delete"),
-    path("map/remove", pages.remove_map, name="map-remove"),
-    path("cameras", pages.save_camera, name="camera-save"),
-    path("cameras/remove", pages.remove_camera, name="camera-remove"),
-    path("members", pages.add_member, name="member-add"),
-    path("members/<int:user_id>/remove", pages.remove_member, name="member-remove"),
 ]
-project_api = [
-    path("locate", photos.locate_many, name="api-locate"),
-    path("map", maps.overhead_map, name="api-map"),
-    path("map/file", maps.map_file, name="api-map-file"),
-    path("map/tiles/<slug:sha256>/<int:level>/<int:column>/<int:row>", maps.tile, name="api-tile"),
-    path("map-uploads", maps.begin_upload, name="api-map-uploads"),
-    path("map-uploads/<int:upload_id>", maps.upload, name="api-map-upload"),
-    path("map-uploads/<int:upload_id>/finish", maps.finish_upload, name="api-map-finish"),
-    path("photos", photos.photos, name="api-photos"),
-    path("photos/<int:photo_id>", photos.photo, name="api-photo"),
-    path("photos/<int:photo_id>/locate", photos.locate_one, name="api-photo-locate"),
-    path("photos/<int:photo_id>/original", photos.original, name="api-photo-original"),
-    path("photos/<int:photo_id>/expected/<int:rank>", photos.expected, name="api-photo-expected"),
-    path("photos/<int:photo_id>/<slug:sha256>/<slug:size>", photos.copy, name="api-photo-copy"),
+photo_api = [
+    api("locate", "photo-locate", photos.locate_one),
+    api("original", "photo-original", photos.original),
+    api("decisions", "photo-decide", reviews.decide),
+    api("undo", "photo-undo", reviews.undo),
+    api("snap", "photo-snap", evidence.snap),
+    api("marks", "photo-marks", marks.add_mark),
+    api("evidence/<slug:kind>", "photo-evidence", evidence.show),
+    api("<slug:sha256>/<slug:size>", "photo-copy", photos.copy),
+]
+map_api = [
+    api("use", "map-use", maps.use_map),
+    api("file", "map-file", maps.map_file),
+    api("system", "map-system", maps.system),
+    api("tiles/<int:level>/<int:column>/<int:row>", "tile", maps.tile),
+]
+project_api: list[URLPattern | URLResolver] = [
+    api("basemap", "basemap", projects.set_basemap),
+    api("cameras", "cameras", projects.save_camera),
+    api("cameras/remove", "camera-remove", projects.remove_camera),
+    api("members", "members", members.list_members, members.set_member),
+    api("members/<int:user_id>", "member", members.remove_member),
+    api("invitations", "invitations", members.list_invitations, members.invite),
+    api("invitations/<int:invitation_id>", "invitation", members.revoke_invitation),
+    api("audit", "audit", audit.search),
+    api("dashboard", "dashboard", reviews.show_dashboard),
+    api("uploads", "uploads", uploads.begin),
+    api("uploads/<int:upload_id>", "upload", uploads.put_chunk, uploads.discard),
+    api("uploads/<int:upload_id>/map", "upload-map", maps.import_map, files=True),
+    api("uploads/<int:upload_id>/unpack", "upload-unpack", batches.unpack),
+    api("maps", "maps", maps.list_maps),
+    api("maps/<int:map_id>", "map-version", maps.show_map, maps.date_map, maps.delete_map),
+    path("maps/<int:map_id>/", include(map_api)),
+    api("assets", "assets", maps.list_assets, maps.add_assets, files=True),
+    api("assets/<int:layer_id>", "asset-layer", maps.delete_assets),
+    api("batches", "batches", batches.list_batches, batches.open_batch),
+    api(
+        "batches/<int:batch_id>",
+        "batch",
+        batches.show_batch,
+        batches.rename_batch,
+        batches.delete_batch,
+    ),
+    api("batches/<int:batch_id>/offers", "offers", batches.offer_files),
+    api("photos", "photos", photos.list_photos, batches.add_photo, files=True),
+    api("photos/<int:photo_id>", "photo", photos.show_photo, photos.delete_photo),
+    path("photos/<int:photo_id>/", include(photo_api)),
+    api("locate", "locate", photos.locate_many),
+    api("cancel", "cancel", photos.cancel),
+    api("options", "options", photos.set_options),
+    api("delete", "delete", photos.delete_many),
+    api("assign", "assign", reviews.assign),
+    api("points", "points", places.points),
+    api("spot", "spot", places.spot),
+    api("export", "export", datasets.export),
+    api("queue", "queue", reviews.take_next),
+    api("holds", "holds", reviews.change_holds),
+    api("samples", "samples", reviews.draw_sample),
+    api("samples/<int:sample_id>", "sample", reviews.show_sample),
+    api("samples/<int:sample_id>/accept", "sample-accept", reviews.accept_sample),
+    api("samples/<int:sample_id>/undo", "sample-undo", reviews.undo_sample),
+    api("marks", "marks", marks.list_marks),
+    api("marks/<int:mark_id>", "mark", marks.remove_mark),
+    api("training-sets", "training-sets", datasets.list_training_sets, datasets.freeze),
+    api(
+        "training-sets/<int:set_id>",
+        "training-set",
+        datasets.download_training_set,
+        datasets.delete_training_set,
+    ),
 ]
 worker_api = [
     path("claim", jobs.claim, name="worker-claim"),
     path("jobs/<int:job_id>/photo", jobs.photo, name="worker-photo"),
+    path("jobs/<int:job_id>/reference", jobs.reference, name="worker-reference"),
     path("jobs/<int:job_id>/map", jobs.overhead_map, name="worker-map"),
     path("jobs/<int:job_id>/heartbeat", jobs.heartbeat, name="worker-heartbeat"),
     path("jobs/<int:job_id>/result", jobs.result, name="worker-result"),
     path("jobs/<int:job_id>/release", jobs.release, name="worker-release"),
 ]
+version_1: list[URLPattern | URLResolver] = [
+    api("tokens", "tokens", accounts.list_tokens, accounts.create_token),
+    api("tokens/<int:token_id>", "token", accounts.revoke_token),
+    api("deletions", "deletions", datasets.list_deletions),
+    api("deletions/<int:deletion_id>", "deletion", datasets.erase),
+    api("deletions/<int:deletion_id>/restore", "deletion-restore", datasets.restore),
+    api("projects", "projects", projects.list_projects, projects.create_project),
+    api(
+        "projects/<int:project_id>",
+        "project",
+        projects.show_project,
+        projects.change_project,
+        projects.delete_project,
+    ),
+    path("projects/<int:project_id>/", include(project_api)),
+    path("worker/", include(worker_api)),
+]
 urlpatterns = [
     path("", pages.project_list, name="projects"),
     path("sign-in", account_pages.SignIn.as_view(), name="sign-in"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
+    path("account", account_pages.account, name="account"),
     path("password", account_pages.ChangePassword.as_view(), name="password"),
+    path("forgot", account_pages.forgot, name="forgot"),
+    path("reset/<slug:uidb64>/<slug:token>", account_pages.Reset.as_view(), name="reset"),
     path("setup/<slug:token>", account_pages.setup, name="setup"),
+    path("join/<slug:token>", pages.join, name="join"),
     path("projects/<int:project_id>/", include(project_pages)),
-    path("api/v1/projects", projects.projects, name="api-projects"),
-    path("api/v1/projects/<int:project_id>", projects.project, name="api-project"),
-    path("api/v1/projects/<int:project_id>/", include(project_api)),
-    path("api/v1/worker/", include(worker_api)),
+    path("api/v1/", include(version_1)),
 ]

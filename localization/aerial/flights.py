@@ -20,7 +20,7 @@ _DETAILS_PX = 1000
 _LEAST_MATCHES = 30
 # Of the view's size: how far roofs and trees stray from the ground's own fit.
 _STRAY_SHARE = 0.01
-_CARRIED_LOG_ODDS, _BORNE_OUT, _USUAL_GPS_LOSS = 6.0, 2.0, 2.0
+CARRIED_LOG_ODDS, _BORNE_OUT, _USUAL_GPS_LOSS = 6.0, 2.0, 2.0
 
 
 def carry(
@@ -66,15 +66,14 @@ def carry(
         return []
     # A usual GPS error must not wear the odds down from one photo to the next.
     against = min(0, _USUAL_GPS_LOSS + float(prior.log_position(camera.xy_m, slack_m(camera))))
-    log_odds = min(anchor.log_odds + _BORNE_OUT * (place is checked), _CARRIED_LOG_ODDS) + against
+    log_odds = min(anchor.log_odds + _BORNE_OUT * (place is checked), CARRIED_LOG_ODDS) + against
     guess = place.guess(log_odds)
     rivals = [each for each in own if not Place(Check(each.camera), 1, False).repeats(place)]
     score = max(
         (each.score for each in own if all(each is not rival for rival in rivals)), default=0
     )
+    evidence = {"agreement": checked.check.agreement, "matches": len(uv)}
     return [
-        replace(
-            guess, score=score, evidence={"agreement": checked.check.agreement, "matches": len(uv)}
-        ),
+        replace(guess, score=score, evidence=evidence, references=anchor.references),
         *rivals,
     ]

@@ -105,4 +105,5 @@ class Cloud:
             precision,
             covariance_m2,
             evidence,
+            np.column_stack([self.xy_m, members])[members > 0],
         )

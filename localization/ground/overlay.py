@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from localization.arrays import Floats
+from localization.cameras import Camera
 from localization.frames import similarity
 from localization.ground.views import STEP_M
 from localization.images import Patch, resize
 from localization.levels import Box, Levels
-from localization.odometry import Sighting
-from localization.topviews import sample
+from localization.topviews import Picture, sample
 
 FINER = 4
 PIXEL_M = STEP_M / FINER
@@ -34,13 +34,14 @@ def local_contrast(patch: Patch, surround_px: float = _SURROUND_PX) -> Floats:
 
 
 class Overlay:
-    def __init__(self, view: Sighting) -> None:
-        box, camera = Box(0, 0, 0, 0).grow(_REACH_PX), view.camera
-        fine = view.picture.top_view(camera, PIXEL_M / 2, box.times(2), _REACH_PX * PIXEL_M)
+    def __init__(self, picture: Picture, camera: Camera, ground_share: Floats) -> None:
+        """The camera is at the origin, and `ground_share` is (rows, columns) over the picture."""
+        box = Box(0, 0, 0, 0).grow(_REACH_PX)
+        fine = picture.top_view(camera, PIXEL_M / 2, box.times(2), _REACH_PX * PIXEL_M)
         valid = fine.valid[::2, ::2] & fine.valid[1::2, 1::2]
         points_m = box.centres() * PIXEL_M
         near = 1 / np.maximum(np.linalg.norm(points_m, axis=2), _FULL_WEIGHT_M)
-        weights = sample(view.ground_share, camera.uv_of(points_m)) * valid * near
+        weights = sample(ground_share, camera.uv_of(points_m)) * valid * near
         flat = (
             local_contrast(Patch(resize(fine.rgb, box.width, box.height), valid))
             * weights[..., None]

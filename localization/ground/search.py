@@ -63,7 +63,8 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
     small = max(box.width, box.height) * field.cell_m <= _REGION_M
     if not small:
         regions, share = scorer.shortlist(box)
-    overlay, clouds = Overlay(view.sighting), []
+    camera = view.sighting.camera
+    overlay, clouds = Overlay(view.sighting.picture, camera, view.sighting.ground_share), []
     for region in regions:
         steps = region.times(round(field.cell_m / STEP_M))
         scores, log_prior = scorer.volume(steps, STEP_M, _HEADINGS)
@@ -91,7 +92,6 @@ def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) ->
     elif small and nearby:
         imagery_m = box.centres()[field.read(box, field.projection).valid] * field.cell_m
         vouched = prior.chance_within(imagery_m, field.cell_m, MAP_OFFSET_M)
-    camera = view.sighting.camera
     return Cloud(camera, table[:, :2], headings_rad, likeness, agreement, log_prior, share, vouched)
 
 

@@ -1,10 +1,13 @@
-// What every page does: ask before a form destroys something, and open file pickers.
+// What every page does: send forms to the API, and open file pickers and dialogs.
+import { byId } from "./common/dom.js";
+import { sendForms, showFlash } from "./common/forms.js";
 
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !window.confirm(question)) event.preventDefault();
+sendForms();
+showFlash();
+
+document.addEventListener("click", ({ target }) => {
+  const opened = byId(target.closest("[data-opens]")?.dataset.opens);
+  if (opened?.showModal) opened.showModal();
+  else opened?.click();
+  target.closest("[data-closes]")?.closest("dialog").close();
 });
-
-for (const button of document.querySelectorAll("[data-opens]")) {
-  button.addEventListener("click", () => document.getElementById(button.dataset.opens).click());
-}

@@ -1,124 +1,140 @@
-// The project page: holds what is chosen, and keeps the list, map and panel in step with the server.
-import { showActivity } from "./activity.js";
-import { call, config } from "./api.js";
-import { byId, showText } from "./dom.js";
-import { onDropped, onPicked } from "./dropping.js";
-import { PhotoFeed } from "./feed.js";
-import { Grid } from "./grid.js";
-import { MapUpload } from "./map_upload.js";
-import { PhotoList } from "./photo_list.js";
-import { showPanel } from "./photo_panel.js";
-import { PhotoUpload } from "./photo_upload.js";
-import { SiteMap } from "./site_map.js";
+// The photos page: holds what is chosen, and keeps the list, map and panel in step with the server.
+import { call, config, withQuery } from "./common/api.js";
+import { byId, showText } from "./common/dom.js";
+import { Filters, inAddress, putInAddress } from "./common/filters.js";
+import { onDropped, onPicked } from "./upload/dropping.js";
+import { MapUpload } from "./upload/map_upload.js";
+import { PhotoUpload } from "./upload/photo_upload.js";
+import { showActivity, showCounts } from "./workspace/activity.js";
+import { offerBulkChanges } from "./workspace/bulk.js";
+import { Overview } from "./workspace/overview.js";
+import { PhotoList } from "./workspace/photo_list.js";
+import { showPanel } from "./workspace/photo_panel.js";
+import { showSpot } from "./workspace/spot_panel.js";
 
 const POLL_MS = 1000;
 
-const feed = new PhotoFeed();
-const list = new PhotoList({ onSelect: select, onFilter: setFilter });
-const photoUpload = new PhotoUpload();
-const mapUpload = new MapUpload(refresh);
-let selectedId = idInAddress();
-let filter = null;
-let inPanel;
-let grid = null;
-let siteMap = null;
+const filters = new Filters(() => {
+  list.reset();
+  refresh(true);
+});
+const list = new PhotoList({ onSelect: select, onTurn: () => refresh(true) });
+let selectedId = Number(inAddress("photo")) || null;
+let selected = null;
+let overview = null;
+let revision;
 let lastRefresh = Promise.resolve();
-let drawn = false;
 
-function idInAddress() {
-  return Number(new URLSearchParams(window.location.hash.slice(1)).get("photo")) || null;
-}
+const showError = (error) => showText(byId("alert"), error.message);
 
 function select(id) {
   selectedId = id;
-  window.history.replaceState(null, "", id ? `#photo=${id}` : window.location.pathname);
-  draw();
-  list.reveal();
+  putInAddress({ photo: id });
+  list.highlight(id);
+  overview?.showSpot(null);
+  if (!id) byId("panel").hidden = true;
+  return loadSelected().catch(showError);
 }
 
-function setFilter(status) {
-  filter = status;
-  draw();
-}
-
-function draw() {
-  const all = [...feed.photos.values()];
-  const shown = all.filter((photo) => !filter || photo.status === filter);
-  const selected = feed.photos.get(selectedId);
-  list.showFilters(all, filter);
-  list.show(shown, selectedId);
-  siteMap?.show(shown, selected);
-  if (selected !== inPanel) {
-    showPanel(selected, grid, panelActions(selected));
-    // A result that the user is already looking at must not move the map again.
-    if (selected?.id !== inPanel?.id || !inPanel.result) siteMap?.focus();
-    inPanel = selected;
+async function loadSelected() {
+  const id = selectedId;
+  const gone = (error) => (error.status === 404 ? null : Promise.reject(error));
+  const photo = id && (await call("GET", `${config.api}/photos/${id}`).catch(gone));
+  if (id !== selectedId || (photo?.id === selected?.id && photo?.revision === selected?.revision)) {
+    return;
   }
+  // A result that the user is already looking at must not move the map again.
+  const isNews = photo?.id !== selected?.id || !selected.result;
+  selected = photo;
+  drawSelected();
+  if (isNews) overview?.focus();
 }
 
-function panelActions(photo) {
-  return {
+function drawSelected() {
+  overview?.showPhoto(selected);
+  if (!selectedId) return;
+  showPanel(selected, overview?.grid, {
     close: () => select(null),
-    showCandidate: (index) => siteMap.focus(index),
-    locate: () => change("POST", `${photo.url}/locate`),
-    remove: () => window.confirm(`Remove ${photo.name}?`) && change("DELETE", photo.url),
-  };
+    showCandidate: (index) => overview.focus(index),
+    locate: () => change("POST", `${selected.url}/locate`),
+    remove: () => window.confirm(`Delete ${selected.name}?`) && change("DELETE", selected.url),
+    reviewUrl: withQuery(`${config.pages}review`, { photo: selectedId }),
+  });
+}
+
+async function openSpot(spot) {
+  await select(null);
+  overview.showSpot(spot);
+  await showSpot(spot, overview.grid, { close: () => select(null), select }).catch(showError);
 }
 
 async function change(...request) {
-  try {
-    await call(...request);
-  } catch (error) {
-    window.alert(error.message);
-  }
+  await call(...request).catch((error) => window.alert(error.message));
   await refresh();
 }
 
-/** Returns whether the map is another one. */
 function setMap(map) {
-  byId("map-upload").hidden = Boolean(map);
+  byId("no-map").hidden = Boolean(map);
   byId("map-view").hidden = !map;
-  if (map?.id === grid?.map.id) return false;
-  siteMap?.dispose();
-  grid = map && new Grid(map);
-  siteMap = grid && new SiteMap(grid, select);
-  inPanel = undefined;
-  return true;
+  if (map?.id === overview?.grid.map.id) return;
+  overview?.dispose();
+  const handlers = { select, openSpot, redraw: drawSelected, showError };
+  overview = map && new Overview(map, filters, handlers);
+  selected = null;
 }
 
 /** One at a time, so that an old reply never overwrites a newer one. */
-function refresh() {
+function refresh(always = false) {
   lastRefresh = lastRefresh.then(async () => {
     try {
-      if (await feed.update()) drawn = false;
       const project = await call("GET", config.api);
-      if (setMap(project.map) || !drawn) draw();
-      drawn = true;
+      setMap(project.map);
       showActivity(project);
+      if (always || project.revision !== revision) {
+        showCounts(project, filters);
+        await Promise.all([list.load(filters.values), loadSelected(), overview?.load()]);
+        list.highlight(selectedId);
+        revision = project.revision;
+      }
       showText(byId("alert"), "");
     } catch (error) {
-      showText(byId("alert"), error.message);
+      showError(error);
     }
   });
   return lastRefresh;
 }
 
 async function poll() {
+  const started = performance.now();
   if (!document.hidden) await refresh();
-  setTimeout(poll, POLL_MS);
+  // A large project, or a busy server, is asked less often.
+  setTimeout(poll, Math.max(POLL_MS, 5 * (performance.now() - started)));
 }
 
-onPicked(byId("photo-files"), (files) => photoUpload.add(files));
-onPicked(byId("photo-folder"), (files) => photoUpload.add(files));
-onDropped(document.body, (files) => photoUpload.add(files));
-onPicked(byId("map-files"), (files) => mapUpload.add(files));
-onDropped(byId("map-upload"), (files) => mapUpload.add(files));
-byId("retry-failed").addEventListener("click", () => {
-  change("POST", `${config.api}/locate`, { status: "failed" });
+function offerBatch({ id, name }) {
+  const choices = byId("filters").elements.batch;
+  if (![...choices.options].some(({ value }) => value === String(id))) {
+    choices.add(new Option(name, id), 1);
+    byId("batch-names").prepend(new Option(name));
+  }
+}
+
+if (config.can.operate) {
+  const upload = new PhotoUpload(offerBatch);
+  onPicked(byId("photo-files"), (files) => upload.add(files));
+  onPicked(byId("photo-folder"), (files) => upload.add(files));
+  onDropped(document.body, (files) => upload.add(files));
+  new MapUpload(refresh);
+}
+offerBulkChanges({
+  selection: () => list.selection(filters.values),
+  drawArea: () => overview?.drawArea(),
+  onDone: () => {
+    list.untick();
+    return refresh(true);
+  },
 });
-window.addEventListener("hashchange", () => select(idInAddress()));
-window.addEventListener("keydown", (event) => event.key === "Escape" && select(null));
-window.addEventListener("beforeunload", (event) => {
-  if (photoUpload.busy || mapUpload.busy) event.preventDefault();
+window.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && !document.querySelector("dialog[open]")) select(null);
 });
 poll();

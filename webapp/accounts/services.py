@@ -8,9 +8,11 @@ from django.forms import BaseForm
 from django.utils.crypto import salted_hmac
 
 from webapp.accounts.forms import AccountForm
-from webapp.accounts.models import User
+from webapp.accounts.models import ApiToken, User
+from webapp.audit.services import record
 from webapp.errors import BadRequest, Conflict, NotFound
 from webapp.projects.services import adopt_unowned_projects
+from webapp.tokens import new_token
 
 DEMO_USERNAME = "demo"
 
@@ -40,7 +42,7 @@ def find_user(username: str) -> User:
     if user is None:
         raise NotFound(
             f"There is no account named {username}.",
-            "Make one on the server with `crossfix user create NAME`.",
+            "Invite them, or make one on the server with `crossfix user create NAME`.",
         )
     return user
 
@@ -49,6 +51,13 @@ def set_password(user: User, password: str) -> None:
     form = SetPasswordForm(user, {"new_password1": password, "new_password2": password})
     _check(form)
     form.save()
+
+
+@transaction.atomic
+def create_token(user: User, name: str) -> tuple[ApiToken, str]:
+    secret, sha256 = new_token()
+    record(user, None, "made a token", name)
+    return user.tokens.create(name=name, sha256=sha256), secret
 
 
 def only_user() -> User | None:

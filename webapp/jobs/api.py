@@ -12,11 +12,12 @@ from rest_framework.decorators import api_view, authentication_classes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.jobs import queue, walks
+from webapp.jobs import queue, references, walks
 from webapp.jobs.models import Job, Kind, Worker
 from webapp.jobs.results import ReportedResult
 from webapp.jobs.workers import WorkerToken
-from webapp.parsing import parse
+from webapp.photos.models import Photo
+from webapp.shapes import Id, parse
 from webapp.storage import send_file
 
 HEARTBEAT_S = 1.0
@@ -33,7 +34,7 @@ class Heartbeat(serializers.Serializer):
 
 
 class Member(serializers.Serializer):
-    id = serializers.IntegerField(min_value=0, max_value=2**62)
+    id = Id()
 
 
 class MemberResult(Member):
@@ -82,6 +83,14 @@ def photo(request: Request, job: Job) -> HttpResponseBase:
 
 
 @attempt_view("GET")
+def reference(request: Request, job: Job) -> HttpResponseBase:
+    """Also one that was withdrawn meanwhile: a result that leans on it is not stored."""
+    decided = Photo.everything.filter(project=job.photo.project)
+    found = get_object_or_404(decided, decisions=parse(Member, request.query_params)["id"])
+    return send_file(found.original_path, "application/octet-stream")
+
+
+@attempt_view("GET")
 def overhead_map(request: Request, job: Job) -> HttpResponseBase:
     return send_file(job.map.path, "image/tiff")
 
@@ -123,6 +132,10 @@ def _assignment(job: Job) -> dict[str, Any]:
         "options": job.options,
         "photo": source(job),
         "members": [{"id": each.pk, **source(each, f"?id={each.pk}")} for each in members],
+        "references": [
+            references.reference_json(each) | {"url": f"{url('reference')}?id={each.decision_id}"}
+            for each in references.offered(job)
+        ],
         "map": {
             "url": url("map"),
             "sha256": job.map.sha256,

@@ -1,5 +1,6 @@
 from django.db import models
 
+from localization.frames import PixelPose
 from webapp.maps.models import Map
 from webapp.photos.models import Photo
 
@@ -50,6 +51,9 @@ class Job(models.Model):
     progress = models.JSONField(null=True)
     # What the worker reported, less the candidates.
     result = models.JSONField(null=True)
+    heat = models.JSONField(default=list)
+    # The decisions whose photos the result took as references.
+    leans_on = models.ManyToManyField("reviews.Decision", related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
 
@@ -70,6 +74,10 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"job {self.pk}"
+
+    @property
+    def camera_kind(self) -> str | None:
+        return self.result.get("camera") if self.result else None
 
 
 class Candidate(models.Model):
@@ -92,3 +100,7 @@ class Candidate(models.Model):
 
     def __str__(self) -> str:
         return f"candidate {self.rank} of {self.job}"
+
+    @property
+    def pose(self) -> PixelPose:
+        return PixelPose(self.x_px, self.y_px, self.theta_rad)

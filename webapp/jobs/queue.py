@@ -2,17 +2,21 @@
 
 import logging
 import secrets
+from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from webapp.chunks import chunks
 from webapp.errors import AttemptsSpent, Conflict
-from webapp.jobs import results, walks
+from webapp.jobs import references, results, walks
 from webapp.jobs.models import Job, Kind, State, Worker
-from webapp.maps.models import Map
+from webapp.maps.models import current_map
+from webapp.photos import overrides, standing
 from webapp.photos.models import Photo, Status
 from webapp.projects.models import Project
 
@@ -20,23 +24,63 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=60)
+_UNFINISHED = [State.QUEUED, State.RUNNING]
 
 
 @transaction.atomic
-def enqueue(project: Project, photos: QuerySet[Photo]) -> int:
+def enqueue(project: Project, photo_ids: Iterable[int]) -> int:
     """Locate these photos afresh, or leave them waiting if there is no map. Returns how many."""
-    earlier = Job.objects.filter(photo__in=photos, is_latest=True)
-    earlier.filter(state__in=[State.QUEUED, State.RUNNING]).update(state=State.CANCELLED)
-    earlier.update(is_latest=False)
     # Read here, not taken from the caller: either may have changed during a slow upload.
-    overhead = Map.objects.filter(project=project).select_related("project").first()
-    if overhead is not None:
-        Job.objects.bulk_create(
-            Job(photo_id=photo_id, map=overhead, options=overhead.project.options)
-            for photo_id in photos.order_by("id").values_list("id", flat=True)
+    project.refresh_from_db(fields=["options"])
+    overhead, count = current_map(project), 0
+    areas = overhead and overrides.Areas(overhead)
+    for ids in chunks(photo_ids):
+        photos = project.photos.filter(pk__in=ids).only("project", "options", "description")
+        earlier = Job.objects.filter(photo__in=ids, is_latest=True)
+        earlier.filter(state__in=_UNFINISHED).update(state=State.CANCELLED)
+        earlier.update(is_latest=False)
+        if overhead and areas:
+            Job.objects.bulk_create(
+                Job(photo=photo, map=overhead, options=_options(photo, areas))
+                for photo in photos.order_by("id")
+            )
+        standing.restate(project, ids)
+        count += photos.count()
+    return count
+
+
+@transaction.atomic
+def resume(project: Project, photo_ids: Iterable[int]) -> None:
+    """Locate those of the photos that have no job on the current map."""
+    current = Job.objects.filter(is_latest=True, map__is_current=True)
+    for ids in chunks(photo_ids):
+        served = set(current.filter(photo__in=ids).values_list("photo", flat=True))
+        if served:
+            standing.restate(project, served)
+        enqueue(project, sorted(set(ids) - served))
+
+
+@transaction.atomic
+def cancel(project: Project, photo_ids: Iterable[int]) -> int:
+    """A photo that was being located again gets its earlier result back. Returns how many."""
+    count = 0
+    for ids in chunks(photo_ids):
+        unfinished = Job.objects.filter(photo__in=ids, state__in=_UNFINISHED)
+        stopped = list(unfinished.filter(is_latest=True).values_list("photo", flat=True))
+        unfinished.update(state=State.CANCELLED, is_latest=False)
+        done = Job.objects.filter(photo__in=stopped, map__is_current=True, result__isnull=False)
+        last = list(done.values("photo").annotate(last=Max("id")).values_list("last", flat=True))
+        withdrawn = Job.leans_on.through.objects.filter(job__in=last, decision__standing_for=None)
+        Job.objects.filter(pk__in=last).exclude(pk__in=withdrawn.values("job")).update(
+            is_latest=True
         )
-    status = Status.QUEUED if overhead else Status.WAITING
-    return photos.update(status=status, revision=project.next_revision())
+        standing.restate(project, stopped)
+        count += len(stopped)
+    return count
+
+
+def _options(photo: Photo, areas: overrides.Areas) -> dict[str, Any]:
+    return asdict(overrides.camera_options(photo)) | {"area_px": areas.of(photo)}
 
 
 @transaction.atomic
@@ -56,7 +100,7 @@ def claim(worker: Worker) -> Job | None:
     job.attempt_token = secrets.token_urlsafe(24)
     job.worker = worker
     job.lease_expires_at = timezone.now() + LEASE
-    _move(job, State.RUNNING, Status.RUNNING)
+    _move(job, State.RUNNING)
     return job
 
 
@@ -81,9 +125,12 @@ def finish_walk(job: Job, reported: dict[int, dict[str, Any]]) -> None:
 
 
 def finish(job: Job, result: dict[str, Any]) -> None:
+    if not references.all_stand(result.get("references", ())):
+        enqueue(job.photo.project, [job.photo_id])
+        return
     results.store(job, result)
     job.finished_at = timezone.now()
-    _move(job, State.DONE, result["status"])
+    _move(job, State.DONE)
     log.info("%r: %s", job.photo.name, result["status"])
 
 
@@ -98,7 +145,7 @@ def release_all(worker: Worker, reason: str, *, counts: bool = True) -> None:
 
 def release(job: Job, reason: str) -> None:
     if job.attempts < MAX_ATTEMPTS:
-        _move(job, State.QUEUED, Status.QUEUED)
+        _move(job, State.QUEUED)
         return
     if job.kind == Kind.WALK:
         log.warning("Gave up on a walk, whose photos keep their own results: %s", reason)
@@ -114,10 +161,8 @@ def _running() -> QuerySet[Job]:
     return Job.objects.select_for_update().filter(state=State.RUNNING)
 
 
-def _move(job: Job, state: str, photo_status: str | None = None) -> None:
+def _move(job: Job, state: str) -> None:
     job.state, job.progress = state, None
     job.save()
-    if job.kind == Kind.WALK:
-        return
-    revision = job.photo.project.next_revision()
-    Photo.objects.filter(pk=job.photo_id).update(status=photo_status, revision=revision)
+    if job.kind == Kind.LOCATE:
+        standing.restate(job.photo.project, [job.photo_id])

@@ -1,28 +1,15 @@
 """A result's JSON form, checked on the way in and rebuilt on the way out."""
 
-import math
 from typing import Any
 
 from rest_framework import serializers
 
+from localization.profiles import CAMERA_KINDS
 from webapp.jobs.models import Candidate, Job
 from webapp.photos.models import Status
+from webapp.shapes import Finite, Id, Pose
 
 _SCORES = ("retrieval_score", "confidence_retrieval", "confidence_pose")
-
-
-class _Finite(serializers.FloatField):
-    def to_internal_value(self, data: Any) -> float:
-        value = super().to_internal_value(data)
-        if not math.isfinite(value):
-            self.fail("invalid")
-        return value
-
-
-class _Pose(serializers.Serializer):
-    x = _Finite()
-    y = _Finite()
-    theta = _Finite(min_value=0, max_value=math.tau)
 
 
 class _Open(serializers.Serializer):
@@ -34,10 +21,14 @@ class _Open(serializers.Serializer):
 
 
 class _Candidate(_Open):
-    pose_3dof = _Pose()
-    retrieval_score = _Finite(min_value=0, max_value=1)
-    confidence_retrieval = _Finite(min_value=0, max_value=1)
-    confidence_pose = _Finite(min_value=0, max_value=1)
+    pose_3dof = Pose()
+    retrieval_score = Finite(min_value=0, max_value=1)
+    confidence_retrieval = Finite(min_value=0, max_value=1)
+    confidence_pose = Finite(min_value=0, max_value=1)
+    height_m = Finite(min_value=0, required=False)
+    tilt_deg = Finite(required=False)
+    bank_deg = Finite(required=False)
+    field_of_view_deg = Finite(min_value=0.01, max_value=360, required=False)
 
 
 class _Error(_Open):
@@ -51,6 +42,10 @@ class ReportedResult(_Open):
     candidates = serializers.ListField(child=_Candidate(), max_length=1000, default=list)
     notes = serializers.ListField(child=serializers.CharField(), default=list)
     error = _Error(required=False)
+    camera = serializers.ChoiceField(CAMERA_KINDS, allow_null=True, required=False)
+    model = serializers.CharField(max_length=200, required=False)
+    heat = serializers.ListField(max_length=1000, default=list)
+    references = serializers.ListField(child=Id(), max_length=1000, default=list)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if attrs["status"] == Status.FAILED and "error" not in attrs:
@@ -63,7 +58,10 @@ class ReportedResult(_Open):
 def store(job: Job, result: dict[str, Any]) -> None:
     """Sets `job.result`, which the caller saves, and makes the candidate rows."""
     # "photo" is a path on the worker's disk.
-    job.result = {key: value for key, value in result.items() if key not in ("candidates", "photo")}
+    apart = ("candidates", "photo", "heat", "references")
+    job.result = {key: value for key, value in result.items() if key not in apart}
+    job.heat = result.get("heat", [])
+    job.leans_on.add(*result.get("references", ()))
     ranked = enumerate(result.get("candidates", ()), start=1)
     Candidate.objects.bulk_create(_row(job, rank, dict(reported)) for rank, reported in ranked)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from django.db import DatabaseError, connection
 
 from webapp import state
-from webapp.jobs import queue, workers
+from webapp.jobs import housekeeping, queue, workers
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ class Supervisor:
 
     def start(self) -> None:
         self._thread.start()
+        threading.Thread(target=housekeeping.keep_tidy, args=[self._stopping], daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()

@@ -1,15 +1,17 @@
 """Jobs that place photos taken in a row together, once each has a result of its own."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
-from localization.timelines import group_walks
-from webapp.jobs import results
+from localization.timelines import LONGEST_S, group_walks
+from webapp.jobs import references, results
 from webapp.jobs.models import Job, Kind, State
-from webapp.photos.models import Photo, Status
+from webapp.photos import standing
+from webapp.photos.models import Photo, Review, Status
 
 QUIET = timedelta(seconds=10)
 """A map's walks wait until no photo has come for this long, since an upload may be going on."""
@@ -24,12 +26,7 @@ def plan() -> None:
         busy = own.exclude(state=State.DONE) | own.filter(created_at__gt=timezone.now() - QUIET)
         if busy.exists():
             continue
-        placed = latest.filter(map_id=map_id).exclude(photo__status=Status.FAILED)
-        jobs = placed.select_related("photo").defer("result").order_by("photo__name")
-        shots = {
-            job: (job.photo.description["device"], job.photo.description["taken_s"]) for job in jobs
-        }
-        for walk in group_walks(shots):
+        for walk in _walks(latest.filter(map_id=map_id), own):
             doubted = any(job.photo.status == Status.UNCERTAIN for job in walk)
             if doubted and not all(job.walked for job in walk):
                 first, members = walk[0], [job.pk for job in walk]
@@ -44,20 +41,44 @@ def plan() -> None:
         own.update(walked=True)
 
 
+def _walks(latest: QuerySet[Job], fresh: QuerySet[Job]) -> Iterator[list[Job]]:
+    """Those near in time to a fresh result. A walk's photos share their options."""
+    timed = fresh.filter(photo__taken_s__isnull=False).values_list(
+        "photo__project", "photo__device"
+    )
+    for project_id, device, first_s, last_s in timed.annotate(
+        Min("photo__taken_s"), Max("photo__taken_s")
+    ):
+        photos = Photo.objects.filter(
+            project=project_id,
+            project__deletion=None,
+            device=device,
+            taken_s__range=(first_s - LONGEST_S, last_s + LONGEST_S),
+        )
+        jobs = latest.filter(photo__in=photos.exclude(status=Status.FAILED))
+        jobs = jobs.select_related("photo").defer("result", "heat").order_by("photo__name")
+        yield from group_walks({job: (str(job.options), job.photo.taken_s) for job in jobs})
+
+
 def members_of(walk: Job) -> QuerySet[Job]:
-    """Those whose photos have not been removed or located again since."""
-    return Job.objects.filter(pk__in=walk.members, is_latest=True).select_related("photo__project")
+    """Those whose photos have not been deleted or located again since."""
+    members = Job.objects.filter(pk__in=walk.members, is_latest=True, photo__deletion=None)
+    return members.select_related("photo__project")
 
 
 def store(walk: Job, reported: dict[int, dict[str, Any]]) -> None:
     """Each result becomes its photo's latest. The photo's own result stays on record."""
-    for member in members_of(walk):
-        result, photo = reported.get(member.pk), member.photo
+    changed = []
+    # A reviewed photo was its own reference in the walk, so that result says nothing.
+    for member in members_of(walk).filter(photo__review=Review.PENDING):
+        result = reported.get(member.pk)
         if result is None or result["status"] == Status.FAILED:
+            continue
+        if not references.all_stand(result["references"]):
             continue
         Job.objects.filter(pk=member.pk).update(is_latest=False)
         job = Job.objects.create(
-            photo=photo,
+            photo=member.photo,
             map=walk.map,
             options=walk.options,
             state=State.DONE,
@@ -67,6 +88,5 @@ def store(walk: Job, reported: dict[int, dict[str, Any]]) -> None:
         )
         results.store(job, result)
         job.save()
-        Photo.objects.filter(pk=photo.pk).update(
-            status=result["status"], revision=photo.project.next_revision()
-        )
+        changed.append(member.photo_id)
+    standing.restate(walk.photo.project, changed)

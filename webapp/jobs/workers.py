@@ -1,7 +1,5 @@
 """Workers' tokens, and what the workers are doing."""
 
-import hashlib
-import secrets
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +9,7 @@ from rest_framework.request import Request
 
 from webapp.jobs.models import Job, State, Worker
 from webapp.projects.models import Project
+from webapp.tokens import bearer_digest, new_token
 
 ONLINE_WITHIN = timedelta(seconds=15)
 NOTE_CONTACT_EVERY = timedelta(seconds=3)
@@ -18,17 +17,16 @@ NOTE_CONTACT_EVERY = timedelta(seconds=3)
 
 def issue_token(name: str) -> tuple[Worker, str]:
     """Give a worker a new token, which revokes its last. Only the hash is kept."""
-    token = secrets.token_urlsafe(32)
-    fresh = {"token_sha256": _digest(token), "last_seen_at": None}
+    token, sha256 = new_token()
+    fresh = {"token_sha256": sha256, "last_seen_at": None}
     worker, _ = Worker.objects.update_or_create(name=name, defaults=fresh)
     return worker, token
 
 
 class WorkerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Worker, None] | None:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        worker = Worker.objects.filter(token_sha256=_digest(token)).first()
-        if scheme != "Bearer" or worker is None:
+        worker = Worker.objects.filter(token_sha256=bearer_digest(request)).first()
+        if worker is None:
             return None
         now = timezone.now()
         if worker.last_seen_at is None or now - worker.last_seen_at > NOTE_CONTACT_EVERY:
@@ -50,7 +48,3 @@ def activity(project: Project) -> dict[str, Any]:
         ],
         "busy_elsewhere": running.exclude(photo__project=project).exists(),
     }
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

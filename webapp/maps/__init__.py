@@ -1,1 +1,1 @@
-"""A project's overhead map: upload, import and tiles."""
+"""A project's overhead maps, their tiles, and the assets that are drawn on them."""

@@ -4,112 +4,140 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework import serializers
-from rest_framework.decorators import api_view, parser_classes
-from rest_framework.parsers import JSONParser, MultiPartParser
-from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webapp import limits, storage
-from webapp.errors import TooLarge
-from webapp.maps import services, tiles, uploads
-from webapp.maps.models import Map, MapUpload
-from webapp.parsing import parse
-from webapp.projects.access import project_for
+from webapp.datasets import trash
+from webapp.errors import Forbidden, TooLarge
+from webapp.maps import assets, services, systems, tiles
+from webapp.maps.models import Map, current_map
+from webapp.projects.models import Can
+from webapp.routing import Call, created, endpoint
+from webapp.shapes import Finite, Shape
+from webapp.uploads.api import upload_for
 
 
-class NewUpload(serializers.Serializer):
-    name = serializers.CharField(max_length=limits.NAME_CHARS)
-    size = serializers.IntegerField(min_value=0)
+class Dated(Shape):
+    imagery_date = serializers.DateField(allow_null=True, default=None)
 
 
-class Chunk(serializers.Serializer):
-    offset = serializers.IntegerField(min_value=0)
-
-
-class Finish(serializers.Serializer):
-    metres_per_pixel = serializers.FloatField(allow_null=True, default=None)
+class Import(Dated):
+    metres_per_pixel = Finite(allow_null=True, default=None)
     sidecars = serializers.ListField(child=serializers.FileField(), max_length=4, default=list)
 
 
+class System(Shape):
+    code = serializers.CharField(max_length=40)
+
+
+class Assets(Shape):
+    file = serializers.FileField(max_length=limits.NAME_CHARS)
+
+
 def map_json(overhead: Map) -> dict[str, Any]:
-    base = reverse("api-map", args=[overhead.project_id])
+    url = reverse("api-map-version", args=[overhead.project_id, overhead.pk])
+    fields = ("id", "name", "version", "is_current", "sha256", "width", "height", "affine")
     return {
-        "id": overhead.pk,
-        "name": overhead.name,
-        "sha256": overhead.sha256,
-        "width": overhead.width,
-        "height": overhead.height,
-        "affine": overhead.affine,
+        **{name: getattr(overhead, name) for name in (*fields, "imagery_date", "report")},
         "crs_wkt": overhead.crs_wkt or None,
         **overhead.geometry,
-        "tile_url": f"{base}/tiles/{overhead.sha256}/{{level}}/{{column}}/{{row}}",
+        "url": url,
+        "tile_url": f"{url}/tiles/{{level}}/{{column}}/{{row}}?v={overhead.sha256[:16]}",
         "tile_px": tiles.TILE_PX,
         "levels": tiles.level_count(overhead),
-        "file_url": reverse("api-map-file", args=[overhead.project_id]),
+        "file_url": f"{url}/file",
     }
 
 
-@api_view(["GET", "DELETE"])
-def overhead_map(request: Request, project_id: int) -> Response:
-    if request.method == "GET":
-        return Response(map_json(_map_for(request, project_id)))
-    services.remove_map(project_for(request, project_id, admin=True))
-    return Response(status=204)
+@endpoint("POST", Can.OPERATE, Import, slow=True)
+def import_map(call: Call, upload_id: int) -> Response:
+    upload = upload_for(call, upload_id)
+    if current_map(call.project) and not call.can(Can.MANAGE):
+        raise Forbidden("The project already has a map.", "Ask an admin to add a new version.")
+    for file in call.data["sidecars"]:
+        if file.size > limits.SIDECAR_BYTES:
+            raise TooLarge(f"{file.name} is too large to be a georeference.", "Leave it out.")
+    sidecars = {file.name: file.read() for file in call.data["sidecars"]}
+    overhead = services.import_upload(
+        upload, sidecars, call.data["metres_per_pixel"], call.data["imagery_date"]
+    )
+    call.record("added a map", str(overhead))
+    return created(map_json(overhead))
 
 
-@api_view(["GET"])
-def map_file(request: Request, project_id: int) -> HttpResponseBase:
-    return storage.send_file(_map_for(request, project_id).path, "image/tiff", "map.tif")
+@endpoint("GET", Can.VIEW)
+def list_maps(call: Call) -> dict[str, Any]:
+    return {"maps": list(map(map_json, call.project.maps.order_by("version")))}
 
 
-@api_view(["GET"])
-def tile(
-    request: Request, project_id: int, sha256: str, level: int, column: int, row: int
-) -> HttpResponse:
-    picture = tiles.cut_tile(_map_for(request, project_id, sha256=sha256), level, column, row)
+@endpoint("GET", Can.VIEW)
+def show_map(call: Call, map_id: int) -> dict[str, Any]:
+    return map_json(_map_for(call, map_id))
+
+
+@endpoint("PATCH", Can.OPERATE, Dated)
+def date_map(call: Call, map_id: int) -> dict[str, Any]:
+    overhead = _map_for(call, map_id)
+    overhead.imagery_date = call.data["imagery_date"]
+    overhead.save(update_fields=["imagery_date"])
+    call.record("dated a map", f"{overhead}: {overhead.imagery_date}")
+    return map_json(overhead)
+
+
+@endpoint("DELETE", Can.MANAGE)
+def delete_map(call: Call, map_id: int) -> None:
+    trash.delete_map(_map_for(call, map_id), call.user)
+
+
+@endpoint("POST", Can.MANAGE)
+def use_map(call: Call, map_id: int) -> None:
+    overhead = _map_for(call, map_id)
+    if not overhead.is_current:
+        services.use_map(call.project, overhead)
+        call.record("put a map into use", str(overhead))
+
+
+@endpoint("GET", Can.VIEW)
+def map_file(call: Call, map_id: int) -> HttpResponseBase:
+    return storage.send_file(_map_for(call, map_id).path, "image/tiff", "map.tif")
+
+
+@endpoint("GET", Can.VIEW)
+def tile(call: Call, map_id: int, level: int, column: int, row: int) -> HttpResponse:
+    picture = tiles.cut_tile(_map_for(call, map_id), level, column, row)
     return HttpResponse(picture.content, picture.content_type, headers=storage.CACHE_PRIVATELY)
 
 
-@api_view(["POST"])
-def begin_upload(request: Request, project_id: int) -> Response:
-    project = project_for(request, project_id)
-    return Response(_upload_json(uploads.begin(project, **parse(NewUpload, request.data))), 201)
+@endpoint("GET", Can.VIEW, System)
+def system(call: Call, map_id: int) -> dict[str, Any]:
+    overhead = _map_for(call, map_id)
+    return systems.describe_crs(systems.find_crs(call.data["code"], overhead), overhead)
 
 
-@api_view(["PUT", "DELETE"])
-def upload(request: Request, project_id: int, upload_id: int) -> Response:
-    pending = _upload_for(request, project_id, upload_id)
-    if request.method == "DELETE":
-        uploads.discard(pending)
-        return Response(status=204)
-    chunk = request.read(limits.CHUNK_BYTES + 1)
-    if len(chunk) > limits.CHUNK_BYTES:
-        raise TooLarge("The chunk is too large.", f"Send {limits.CHUNK_BYTES} bytes at most.")
-    uploads.write_chunk(pending, parse(Chunk, request.query_params)["offset"], chunk)
-    return Response(_upload_json(pending))
+@endpoint("GET", Can.VIEW)
+def list_assets(call: Call) -> dict[str, Any]:
+    overhead = services.require_map(call.project)
+    layers = call.project.asset_layers.order_by("id")
+    return {"layers": [assets.in_pixels(layer, overhead) for layer in layers]}
 
 
-@api_view(["POST"])
-@parser_classes([MultiPartParser, JSONParser])
-def finish_upload(request: Request, project_id: int, upload_id: int) -> Response:
-    pending = _upload_for(request, project_id, upload_id)
-    data = parse(Finish, request.data)
-    for file in data["sidecars"]:
-        if file.size > limits.SIDECAR_BYTES:
-            raise TooLarge(f"{file.name} is too large to be a georeference.", "Leave it out.")
-    sidecars = {file.name: file.read() for file in data["sidecars"]}
-    return Response(map_json(uploads.finish(pending, sidecars, data["metres_per_pixel"])), 201)
+@endpoint("POST", Can.OPERATE, Assets, slow=True)
+def add_assets(call: Call) -> Response:
+    file = call.data["file"]
+    if file.size > limits.ASSET_BYTES:
+        most = limits.ASSET_BYTES // limits.MIB
+        raise TooLarge(f"An asset layer may have {most} MiB.", "Cut it to the site.")
+    features = assets.read_assets(file.read(), file.name, services.require_map(call.project))
+    layer = call.project.asset_layers.create(name=file.name, features=features, count=len(features))
+    call.record("added assets", layer.name)
+    return created({"id": layer.pk, "name": layer.name, "count": layer.count})
 
 
-def _map_for(request: Request, project_id: int, **conditions: str) -> Map:
-    maps = Map.objects.select_related("project")
-    return get_object_or_404(maps, project=project_for(request, project_id), **conditions)
+@endpoint("DELETE", Can.OPERATE)
+def delete_assets(call: Call, layer_id: int) -> None:
+    layer = get_object_or_404(call.project.asset_layers, pk=layer_id)
+    trash.delete(layer, call.project, call.user, f"the assets {layer}")
 
 
-def _upload_for(request: Request, project_id: int, upload_id: int) -> MapUpload:
-    return get_object_or_404(project_for(request, project_id).map_uploads, pk=upload_id)
-
-
-def _upload_json(pending: MapUpload) -> dict[str, Any]:
-    url = reverse("api-map-upload", args=[pending.project_id, pending.pk])
-    return {"url": url, "received": pending.received, "chunk_bytes": limits.CHUNK_BYTES}
+def _map_for(call: Call, map_id: int) -> Map:
+    return get_object_or_404(call.project.maps, pk=map_id)

@@ -1,19 +1,34 @@
 import uuid
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import rasterio
 from django.db import models
 
-from localization.frames import MapFrame
+from localization.frames import MapFrame, PixelPose
 from localization.maps import OverheadMap
 from webapp.limits import NAME_CHARS
-from webapp.projects.models import Project
+from webapp.projects.models import Deletable, Project
+
+# A frame keeps what it has worked out with pyproj, which is too slow to repeat on each request.
+_frame = lru_cache(64)(MapFrame)
 
 
-class Map(models.Model):
-    """An imported raster: a COG in the pixel grid of the user's file."""
+@lru_cache(64)
+def _north_rad(frame: MapFrame) -> float:
+    return frame.ground_heading(0, np.array([frame.width, frame.height]) / 2)
 
-    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+
+class Map(Deletable):
+    """An imported raster: a COG in the pixel grid of the user's file.
+
+    The row outlasts the file, because decisions are in its pixels.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="maps")
+    version = models.PositiveIntegerField(default=1)
+    is_current = models.BooleanField(default=True)
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     name = models.CharField(max_length=NAME_CHARS)
     sha256 = models.CharField(max_length=64)
@@ -22,12 +37,22 @@ class Map(models.Model):
     affine = models.JSONField(null=True)
     crs_wkt = models.TextField(blank=True)
     given_metres_per_pixel = models.FloatField(null=True)
-    # What pages need of the frame. It takes pyproj too long to work out on each request.
+    # What pages need of the frame.
     geometry = models.JSONField()
+    imagery_date = models.DateField(null=True)
+    report = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "version"], name="map_version_once"),
+            models.UniqueConstraint(
+                fields=["project"], condition=models.Q(is_current=True), name="one_current_map"
+            ),
+        ]
+
     def __str__(self) -> str:
-        return self.name
+        return f"{self.name} (version {self.version})"
 
     @property
     def folder(self) -> Path:
@@ -40,37 +65,36 @@ class Map(models.Model):
     @property
     def frame(self) -> MapFrame:
         affine = tuple(self.affine) if self.affine else None
-        return MapFrame(
+        return _frame(
             self.width, self.height, affine, self.crs_wkt or None, self.given_metres_per_pixel
         )
+
+    @property
+    def north_rad(self) -> float:
+        """True north at the map's middle, as a heading in the ground frame."""
+        return _north_rad(self.frame)
 
     def open(self) -> OverheadMap:
         # Not open_map, which would check the georeference again for every tile.
         return OverheadMap(self.path, rasterio.open(self.path), self.frame)
 
+    def carry(self, pose: PixelPose, source: "Map") -> PixelPose | None:
+        """A pose on another version, in this one's pixels. None where nothing ties the two."""
+        if source.sha256 == self.sha256:
+            return pose
+        return self.frame.carry(pose, source.frame)
 
-class MapUpload(models.Model):
-    """A map file on its way in, chunk by chunk."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="map_uploads")
-    key = models.UUIDField(default=uuid.uuid4, unique=True)
+def current_map(project: Project) -> Map | None:
+    return project.maps.filter(is_current=True).first()
+
+
+class AssetLayer(Deletable):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="asset_layers")
     name = models.CharField(max_length=NAME_CHARS)
-    # GDAL knows MBTiles by its suffix. No other part of the user's name becomes a path.
-    suffix = models.CharField(max_length=16)
-    size = models.PositiveBigIntegerField()
-    created_at = models.DateTimeField(auto_now_add=True)
+    # Each has a `label` and a GeoJSON `geometry` in longitude and latitude.
+    features = models.JSONField()
+    count = models.PositiveIntegerField()
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def folder(self) -> Path:
-        return self.project.folder / "uploads" / self.key.hex
-
-    @property
-    def path(self) -> Path:
-        return self.folder / f"upload{self.suffix}"
-
-    @property
-    def received(self) -> int:
-        return self.path.stat().st_size

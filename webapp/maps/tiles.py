@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
 from django.http import Http404
 
 from webapp.maps.models import Map
-from webapp.pictures import Picture, encode
+from webapp.pictures import Picture, encode_patch
 
 TILE_PX = 256
 
@@ -24,6 +23,4 @@ def cut_tile(overhead: Map, level: int, column: int, row: int) -> Picture:
         raise Http404
     with overhead.open() as raster:
         patch = raster.read_window(x, y, x + side_px, y + side_px, TILE_PX, TILE_PX)
-    if patch.valid.all():
-        return encode(patch.rgb)
-    return encode(np.dstack([patch.rgb, patch.valid * np.uint8(255)]))
+    return encode_patch(patch)

@@ -1,1 +1,1 @@
-"""Uploaded photos."""
+"""Uploaded photos, in batches."""

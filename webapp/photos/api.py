@@ -1,155 +1,126 @@
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
-from django.db.models import Q
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
 from rest_framework import serializers
-from rest_framework.decorators import api_view, parser_classes
-from rest_framework.parsers import MultiPartParser
-from rest_framework.request import Request
 from rest_framework.response import Response
 
-from localization.levels import Levels
 from localization.photos import read_photo
-from localization.rendering import expected_photo
-from webapp import limits, storage
+from localization.priors import check_area
+from webapp import storage
+from webapp.datasets import trash
 from webapp.jobs import queue
-from webapp.jobs.models import Job
-from webapp.jobs.results import result_json
-from webapp.parsing import parse
-from webapp.photos import services
-from webapp.photos.models import COPY_SIDES_PX, Photo, Status
+from webapp.maps.models import current_map
+from webapp.maps.services import require_map
+from webapp.photos import overrides
+from webapp.photos.describing import details_json, photos_json
+from webapp.photos.models import COPY_SIDES_PX, Photo
+from webapp.photos.selection import Filters, describe, select, selected_ids
 from webapp.pictures import encode
-from webapp.projects.access import project_for
-from webapp.projects.models import Project
+from webapp.projects.models import Can
+from webapp.routing import Call, endpoint
+from webapp.shapes import Box, Id
 
-PAGE_SIZE = 500
-
-
-class NewPhoto(serializers.Serializer):
-    # The reader has a better message for an empty file.
-    file = serializers.FileField(allow_empty_file=True)
-    # Django strips the folders from an upload's own name.
-    name = serializers.CharField(max_length=limits.NAME_CHARS, required=False)
+_FULL_SIDE_PX = 8192
 
 
-class Changes(serializers.Serializer):
-    after = serializers.RegexField(r"^[0-9]{1,18}-[0-9]{1,18}$", default="0-0")
+class Page(Filters):
+    offset = Id(default=0)
+    limit = serializers.IntegerField(min_value=0, max_value=500, default=100)
 
 
-class Selection(serializers.Serializer):
-    status = serializers.ChoiceField(Status.values)
+class Options(Filters):
+    camera = serializers.CharField(allow_null=True, required=False)
+    area_px = Box(allow_null=True, required=False)
 
 
-@api_view(["GET", "POST"])
-@parser_classes([MultiPartParser])
-def photos(request: Request, project_id: int) -> Response:
-    project = project_for(request, project_id)
-    if request.method == "GET":
-        return Response(_changes(project, parse(Changes, request.query_params)["after"]))
-    data = parse(NewPhoto, request.data)
-    source, name = Path(data["file"].temporary_file_path()), data.get("name", data["file"].name)
-    added, is_new = services.add_photo(project, source, name)
-    return Response(_photos_json([added])[0] | {"duplicate": not is_new}, 201 if is_new else 200)
+def photo_for(call: Call, photo_id: int) -> Photo:
+    return get_object_or_404(call.project.photos, pk=photo_id)
 
 
-@api_view(["GET", "DELETE"])
-def photo(request: Request, project_id: int, photo_id: int) -> Response:
-    found = _photo_for(request, project_id, photo_id)
-    if request.method == "GET":
-        return Response(_photos_json([found])[0])
-    services.remove_photo(found)
-    return Response(status=204)
+@endpoint("GET", Can.VIEW, Page)
+def list_photos(call: Call) -> dict[str, Any]:
+    photos, offset = select(call.project, call.data), call.data["offset"]
+    # Ids first, so that the rows that are skipped are read from an index alone.
+    ids = photos.order_by("sort_name", "id").values_list("id", flat=True)
+    page = list(ids[offset : offset + call.data["limit"]])
+    found = Photo.objects.in_bulk(page)
+    listed = [found[pk] for pk in page if pk in found]
+    return {"photos": photos_json(listed), "total": photos.count()}
 
 
-@api_view(["POST"])
-def locate_one(request: Request, project_id: int, photo_id: int) -> Response:
-    project = _photo_for(request, project_id, photo_id).project
-    return Response({"queued": queue.enqueue(project, project.photos.filter(pk=photo_id))}, 202)
+@endpoint("GET", Can.VIEW)
+def show_photo(call: Call, photo_id: int) -> dict[str, Any]:
+    return details_json([photo_for(call, photo_id)], current_map(call.project))[0]
 
 
-@api_view(["POST"])
-def locate_many(request: Request, project_id: int) -> Response:
-    project = project_for(request, project_id)
-    chosen = project.photos.filter(**parse(Selection, request.data))
-    return Response({"queued": queue.enqueue(project, chosen)}, 202)
+@endpoint("DELETE", Can.OPERATE)
+def delete_photo(call: Call, photo_id: int) -> None:
+    photo = photo_for(call, photo_id)
+    trash.delete_photos(call.project, [photo.pk], call.user, f"the photo {photo}")
 
 
-@api_view(["GET"])
-def original(request: Request, project_id: int, photo_id: int) -> HttpResponseBase:
-    found = _photo_for(request, project_id, photo_id)
-    save_as = PurePosixPath(found.name).name
-    return storage.send_file(found.original_path, "application/octet-stream", save_as)
+@endpoint("POST", Can.OPERATE, Filters)
+def delete_many(call: Call) -> dict[str, Any]:
+    if ids := selected_ids(call.project, call.data):
+        trash.delete_photos(call.project, ids, call.user, describe(len(ids), call.data))
+    return {"deleted": len(ids)}
 
 
-@api_view(["GET"])
-def copy(
-    request: Request, project_id: int, photo_id: int, sha256: str, size: str
-) -> HttpResponseBase:
-    found = _photo_for(request, project_id, photo_id)
-    if size not in COPY_SIDES_PX or sha256 != found.sha256:
+@endpoint("POST", Can.OPERATE)
+def locate_one(call: Call, photo_id: int) -> Response:
+    call.record("located again", photo_for(call, photo_id).name)
+    return Response({"queued": queue.enqueue(call.project, [photo_id])}, 202)
+
+
+@endpoint("POST", Can.OPERATE, Filters)
+def locate_many(call: Call) -> Response:
+    queued = queue.enqueue(call.project, selected_ids(call.project, call.data))
+    call.record("located again", describe(queued, call.data))
+    return Response({"queued": queued}, 202)
+
+
+@endpoint("POST", Can.OPERATE, Filters)
+def cancel(call: Call) -> dict[str, Any]:
+    cancelled = queue.cancel(call.project, selected_ids(call.project, call.data))
+    call.record("cancelled", describe(cancelled, call.data))
+    return {"cancelled": cancelled}
+
+
+@endpoint("POST", Can.OPERATE, Options)
+def set_options(call: Call) -> Response:
+    project, changes = call.project, {}
+    if "camera" in call.data:
+        changes["camera"] = call.data["camera"]
+    if "area_px" in call.data:
+        changes |= {"area_px": call.data["area_px"], "area_map": None}
+    options = overrides.checked(project, call.data.get("camera"), call.data.get("area_px"))
+    if options.area_px:
+        overhead = require_map(project)
+        check_area(overhead.frame, options.area_px)
+        changes["area_map"] = overhead.pk
+    ids = selected_ids(project, call.data)
+    overrides.change(project, ids, changes)
+    call.record("set options", f"{changes} for {describe(len(ids), call.data)}")
+    return Response({"queued": queue.enqueue(project, ids)}, 202)
+
+
+@endpoint("GET", Can.VIEW)
+def original(call: Call, photo_id: int) -> HttpResponseBase:
+    photo = photo_for(call, photo_id)
+    save_as = PurePosixPath(photo.name).name
+    return storage.send_file(photo.original_path, "application/octet-stream", save_as)
+
+
+@endpoint("GET", Can.VIEW)
+def copy(call: Call, photo_id: int, sha256: str, size: str) -> HttpResponse:
+    photo = photo_for(call, photo_id)
+    if size not in (*COPY_SIDES_PX, "full") or sha256 != photo.sha256:
         raise Http404
-    response = storage.send_file(found.copy_path(size), "image/jpeg")
-    response["Cache-Control"] = storage.CACHE_PRIVATELY["Cache-Control"]
-    return response
-
-
-@api_view(["GET"])
-def expected(request: Request, project_id: int, photo_id: int, rank: int) -> HttpResponse:
-    """The view that the map leads one to expect from a candidate."""
-    found = _photo_for(request, project_id, photo_id)
-    job = get_object_or_404(found.jobs, is_latest=True)
-    result = result_json(job, found.name)
-    if result is None or not 1 <= rank <= len(result["candidates"]):
-        raise Http404
-    with job.map.open() as overhead:
-        source, candidate = read_photo(found.original_path), result["candidates"][rank - 1]
-        picture = encode(expected_photo(Levels(overhead), source, result["camera"], candidate, 640))
-    return HttpResponse(picture.content, picture.content_type)
-
-
-def _photo_for(request: Request, project_id: int, photo_id: int) -> Photo:
-    return get_object_or_404(project_for(request, project_id).photos, pk=photo_id)
-
-
-def _changes(project: Project, after: str) -> dict[str, Any]:
-    revision, photo_id = map(int, after.split("-"))
-    later = project.photos.filter(Q(revision__gt=revision) | Q(revision=revision, id__gt=photo_id))
-    page = list(later.order_by("revision", "id")[:PAGE_SIZE])
-    return {
-        "photos": _photos_json(page),
-        "next": f"{page[-1].revision}-{page[-1].pk}" if page else after,
-        "more": len(page) == PAGE_SIZE,
-        "total": project.photos.count(),
-    }
-
-
-def _photos_json(page: Sequence[Photo]) -> list[dict[str, Any]]:
-    latest = Job.objects.filter(photo__in=page, is_latest=True).prefetch_related("candidates")
-    jobs = {job.photo_id: job for job in latest}
-    return [_photo_json(found, jobs.get(found.pk)) for found in page]
-
-
-def _photo_json(found: Photo, job: Job | None) -> dict[str, Any]:
-    ids = [found.project_id, found.pk]
-    result = result_json(job, found.name) if job else None
-    return {
-        "id": found.pk,
-        "name": found.name,
-        "sha256": found.sha256,
-        "width": found.description["width"],
-        "height": found.description["height"],
-        # The job is read after the photo, and may have ended in between.
-        "status": result["status"] if result else found.status,
-        "attempts": job.attempts if job else 0,
-        "result": result,
-        "url": reverse("api-photo", args=ids),
-        "original_url": reverse("api-photo-original", args=ids),
-        **{
-            f"{size}_url": reverse("api-photo-copy", args=[*ids, found.sha256, size])
-            for size in COPY_SIDES_PX
-        },
-    }
+    # Few photos are ever zoomed into, so that copy is not worth its disk space.
+    if size == "full":
+        content = encode(read_photo(photo.original_path).pixels(_FULL_SIDE_PX)).content
+    else:
+        content = photo.copy_path(size).read_bytes()
+    return HttpResponse(content, "image/jpeg", headers=storage.CACHE_PRIVATELY)

@@ -1,41 +1,140 @@
+import re
 import uuid
 from pathlib import Path
 
+from django.conf import settings
 from django.db import models
 
+from localization.frames import PixelPose
 from webapp.limits import NAME_CHARS
-from webapp.projects.models import Project
+from webapp.projects.models import Deletable, Project
 
 # The long side of each upright JPEG copy that pages show.
 COPY_SIDES_PX = {"preview": 2048, "thumbnail": 160}
 
 
 class Status(models.TextChoices):
-    WAITING = "waiting"  # for a map
-    QUEUED = "queued"
-    RUNNING = "running"
     LOCATED = "located"
     UNCERTAIN = "uncertain"
     FAILED = "failed"
+    RUNNING = "running", "Locating"
+    QUEUED = "queued"
+    WAITING = "waiting", "Waiting for a map"
+    CANCELLED = "cancelled"
 
 
-class Photo(models.Model):
-    project = models.ForeignKey(Project, models.CASCADE, related_name="photos")
+class Review(models.TextChoices):
+    PENDING = "pending", "Not reviewed"
+    ACCEPTED = "accepted"
+    CORRECTED = "corrected"
+    REJECTED = "rejected", "None of these"
+    FLAGGED = "flagged"
+
+
+class Batch(Deletable):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="batches")
+    name = models.CharField(max_length=NAME_CHARS)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Outcome(models.TextChoices):
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class Entry(models.Model):
+    """A line of a batch's receipt: what became of one file."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="entries", db_index=False)
+    name = models.CharField(max_length=NAME_CHARS)
+    size = models.PositiveBigIntegerField()
+    # Empty for a file whose content never came, or was not a photo.
+    sha256 = models.CharField(max_length=64, blank=True)
+    outcome = models.CharField(max_length=16, choices=Outcome.choices)
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["batch", "name", "size", "sha256"], name="entry_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _index(name: str, *fields: str) -> models.Index:
+    return models.Index(fields=fields, name=f"photo_{name}", condition=models.Q(deletion=None))
+
+
+def _person() -> models.ForeignKey:
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+
+
+class Photo(Deletable):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="photos", db_index=False)
+    batch = models.ForeignKey(Batch, models.RESTRICT, related_name="photos")
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     # As the user gave it, folders and all. It is never used as a path.
     name = models.CharField(max_length=NAME_CHARS)
+    sort_name = models.CharField(max_length=NAME_CHARS, default="")
     sha256 = models.CharField(max_length=64)
-    # What `crossfix inspect` prints.
-    description = models.JSONField()
-    # Follows the latest job, so that lists and counts need no join.
-    status = models.CharField(max_length=16, choices=Status.choices, default=Status.WAITING)
-    revision = models.BigIntegerField(default=0)
+    size = models.PositiveBigIntegerField(default=0)
+    device = models.CharField(max_length=NAME_CHARS, default="")
+    taken_s = models.FloatField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    assignee = _person()
+    held_by = _person()
+    held_until = models.DateTimeField(null=True)
+    decision = models.ForeignKey(
+        "reviews.Decision", models.SET_NULL, null=True, related_name="standing_for"
+    )
+
+    # standing.py works these out from the latest job and the decision, so that lists need no join.
+    revision = models.BigIntegerField(default=0)
+    status = models.CharField(max_length=16, choices=Status.choices, default=Status.WAITING)
+    review = models.CharField(max_length=16, choices=Review.choices, default=Review.PENDING)
+    queue_rank = models.FloatField(null=True)
+    x = models.FloatField(null=True)
+    y = models.FloatField(null=True)
+    theta = models.FloatField(null=True)
+    trusted = models.BooleanField(default=False)
+    reach_px = models.FloatField(default=0)
+    gps_x = models.FloatField(null=True)
+    gps_y = models.FloatField(null=True)
+    off_map = models.BooleanField(default=False)
+    # `kind` and CAMERA_FIELDS at that pose.
+    camera = models.JSONField(null=True)
+
+    # This photo's own `camera`, and `area_px` with the `area_map` whose pixels those are.
+    options = models.JSONField(default=dict)
+    # What `crossfix inspect` prints.
+    description = models.JSONField()
+
     class Meta:
+        # Each list, count and map view reads one of these alone, however many photos there are.
         indexes = [
-            models.Index(fields=["project", "revision", "id"], name="photo_changes"),
-            models.Index(fields=["project", "status"], name="photo_counts"),
+            _index("names", "project", "sort_name", "id", "name", "device", "assignee", "off_map"),
+            _index("statuses", "project", "status", "sort_name", "id", "review", "batch"),
+            _index("reviews", "project", "review", "sort_name", "id", "status", "batch"),
+            _index("queue", "project", "review", "queue_rank", "id", "assignee", "status", "batch"),
+            _index(
+                "places", "project", "x", "y", "theta", "trusted", "reach_px", "status", "review"
+            ),
+            _index("times", "project", "device", "taken_s"),
+            _index("sizes", "project", "size"),
+            models.Index(
+                fields=["project"],
+                name="photo_off_map",
+                condition=models.Q(deletion=None, off_map=True),
+            ),
         ]
         constraints = [models.UniqueConstraint(fields=["project", "sha256"], name="photo_once")]
 
@@ -52,3 +151,15 @@ class Photo(models.Model):
 
     def copy_path(self, size: str) -> Path:
         return self.folder / f"{size}.jpg"
+
+    @property
+    def pose(self) -> PixelPose | None:
+        """On the current map: the reviewer's, or else the first candidate."""
+        if self.x is None or self.y is None or self.theta is None:
+            return None
+        return PixelPose(self.x, self.y, self.theta)
+
+
+def sort_name(name: str) -> str:
+    """Puts 2.jpg before 10.jpg."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(10), name.casefold())[:NAME_CHARS]

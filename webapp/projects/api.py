@@ -1,42 +1,119 @@
+import json
+import re
 from typing import Any
 
 from django.db.models import Count
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.accounts.authentication import person
+from localization.profiles import CAMERA_KINDS, CameraProfile
+from webapp.datasets import trash
 from webapp.jobs.workers import activity
 from webapp.maps.api import map_json
-from webapp.maps.models import Map
-from webapp.parsing import parse
-from webapp.photos.models import Status
+from webapp.maps.models import current_map
+from webapp.photos.models import Review, Status
 from webapp.projects import services
-from webapp.projects.access import project_for, projects_for
-from webapp.projects.models import Project
+from webapp.projects.access import projects_of
+from webapp.projects.models import NAME_CHARS, Can, Project
+from webapp.routing import Call, created, endpoint
+from webapp.shapes import Finite, Shape
+
+# Its host goes into the pages' Content-Security-Policy, so nothing but a host may pass.
+_BASEMAP = r"\Ahttps?://[A-Za-z0-9.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{-?y\})\S+\Z"
 
 
-class NewProject(serializers.ModelSerializer):
-    class Meta:
-        model = Project
-        fields = ("name",)
+class Name(Shape):
+    name = serializers.CharField(max_length=NAME_CHARS)
 
 
-@api_view(["GET", "POST"])
-def projects(request: Request) -> Response:
-    if request.method == "GET":
-        return Response({"projects": [_summary(project) for project in projects_for(request)]})
-    project = services.create_project(parse(NewProject, request.data)["name"], person(request.user))
-    return Response(_details(project), status=201)
+class Settings(Shape):
+    name = serializers.CharField(max_length=NAME_CHARS, required=False)
+    camera = serializers.CharField(allow_null=True, required=False)
+    camera_height_m = Finite(allow_null=True, required=False)
+    ignore_priors = serializers.BooleanField(required=False)
 
 
-@api_view(["GET", "DELETE"])
-def project(request: Request, project_id: int) -> Response:
-    if request.method == "GET":
-        return Response(_details(project_for(request, project_id)))
-    services.delete_project(project_for(request, project_id, admin=True))
-    return Response(status=204)
+class Basemap(Shape):
+    url = serializers.RegexField(
+        _BASEMAP,
+        max_length=1000,
+        allow_null=True,
+        error_messages={"invalid": "Give a tile address with one host, and {z}, {x} and {y}."},
+    )
+    credit = serializers.CharField(max_length=200, allow_null=True, default=None)
+
+
+class _Distortion(serializers.ListField):
+    child = Finite()
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        if isinstance(data, str):
+            # A comma between two digits may be a decimal one, so it never parts numbers.
+            parts = re.split(r"[\s;\[\]]+|,(?!\d)", data)
+            data = [part.replace(",", ".") for part in parts if part]
+        return super().to_internal_value(data)
+
+
+class Profile(Name):
+    """The fields of a CameraProfile, which checks their values."""
+
+    kind = serializers.ChoiceField(CAMERA_KINDS, default="perspective")
+    exif_model = serializers.CharField(max_length=200, allow_null=True, required=False)
+    height_m = Finite(allow_null=True, required=False)
+    tilt_deg = Finite(allow_null=True, required=False)
+    field_of_view_deg = Finite(allow_null=True, required=False)
+    distortion = _Distortion(allow_null=True, required=False)
+    fisheye = serializers.BooleanField(default=False)
+
+
+@endpoint("GET", None)
+def list_projects(call: Call) -> dict[str, Any]:
+    return {"projects": list(map(_summary, projects_of(call.user)))}
+
+
+@endpoint("POST", None, Name)
+def create_project(call: Call) -> Response:
+    return created(_details(services.create_project(call.data["name"], call.user)))
+
+
+@endpoint("GET", Can.VIEW)
+def show_project(call: Call) -> dict[str, Any]:
+    return _details(call.project)
+
+
+@endpoint("PATCH", Can.OPERATE, Settings)
+def change_project(call: Call) -> dict[str, Any]:
+    options = dict(call.data)
+    if name := options.pop("name", None):
+        Project.objects.filter(pk=call.project.pk).update(name=name)
+    queued = services.change_options(call.project, options)
+    call.record("changed the settings", json.dumps(call.data, ensure_ascii=False))
+    return {"queued": queued}
+
+
+@endpoint("DELETE", Can.MANAGE)
+def delete_project(call: Call) -> None:
+    trash.delete_project(call.project, call.user)
+
+
+@endpoint("PUT", Can.MANAGE, Basemap)
+def set_basemap(call: Call) -> None:
+    url, credit = call.data["url"] or "", call.data["credit"] or ""
+    Project.objects.filter(pk=call.project.pk).update(basemap_url=url, basemap_credit=credit)
+    call.record("set the basemap", url.partition("?")[0] or "none")
+
+
+@endpoint("POST", Can.OPERATE, Profile)
+def save_camera(call: Call) -> dict[str, Any]:
+    profile = CameraProfile.from_json(call.data)
+    call.record("saved a camera profile", profile.name)
+    return {"queued": services.set_camera(call.project, profile.name, profile)}
+
+
+@endpoint("POST", Can.OPERATE, Name)
+def remove_camera(call: Call) -> dict[str, Any]:
+    call.record("removed a camera profile", call.data["name"])
+    return {"queued": services.set_camera(call.project, call.data["name"], None)}
 
 
 def _summary(project: Project) -> dict[str, Any]:
@@ -44,11 +121,15 @@ def _summary(project: Project) -> dict[str, Any]:
 
 
 def _details(project: Project) -> dict[str, Any]:
-    overhead = Map.objects.filter(project=project).first()
-    counts = dict(project.photos.values_list("status").annotate(Count("id")))
+    overhead, photos = current_map(project), project.photos
+    counts = dict(photos.values_list("status").annotate(Count("id")))
+    reviews = dict(photos.values_list("review").annotate(Count("id")))
     return _summary(project) | {
+        "revision": project.revision,
         "options": project.options,
         "map": map_json(overhead) if overhead else None,
         "counts": {status: counts.get(status, 0) for status in Status.values},
+        "reviews": {review: reviews.get(review, 0) for review in Review.values},
+        "off_map": photos.filter(off_map=True).count(),
         "activity": activity(project),
     }

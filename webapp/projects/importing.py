@@ -2,26 +2,20 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
-from localization.errors import BadPhoto, CrossfixError
+from localization.errors import BadPhoto
 from localization.sites import read_site
 from webapp import limits
 from webapp.accounts.models import User
+from webapp.datasets.trash import erase_project
 from webapp.errors import TooLarge
 from webapp.maps.services import import_map
-from webapp.photos.services import add_photo
+from webapp.photos import receipts
+from webapp.photos.models import Batch
 from webapp.projects import services
-from webapp.projects.models import NAME_CHARS, Project
-
-
-@dataclass
-class Receipt:
-    project: Project
-    added: int = 0
-    duplicates: int = 0
-    failures: list[tuple[str, CrossfixError]] = field(default_factory=list)
+from webapp.projects.models import NAME_CHARS
 
 
 def import_site(
@@ -30,7 +24,7 @@ def import_site(
     name: str | None = None,
     metres_per_pixel: float | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Receipt:
+) -> Batch:
     """A bad photo fails alone. Any other failure leaves no project behind."""
     site = read_site(folder)
     if metres_per_pixel is None:
@@ -38,28 +32,18 @@ def import_site(
     project = services.create_project(
         _text(name or site.name)[:NAME_CHARS], owner, synthetic=site.synthetic, options=site.options
     )
-    receipt = Receipt(project)
     try:
         import_map(project, site.map_path, site.map_path.name, metres_per_pixel)
+        batch = project.batches.create(name="Imported")
         for done, path in enumerate(site.photo_paths, start=1):
-            _add(receipt, path, _text(path.relative_to(folder / "photos").as_posix()))
+            photo_name = _text(path.relative_to(folder / "photos").as_posix())
+            with suppress(BadPhoto, TooLarge):
+                receipts.receive(batch, path, photo_name[-limits.NAME_CHARS :])
             progress(done, len(site.photo_paths))
     except BaseException:
-        services.delete_project(project)
+        erase_project(project)
         raise
-    return receipt
-
-
-def _add(receipt: Receipt, path: Path, name: str) -> None:
-    try:
-        _, is_new = add_photo(receipt.project, path, name[-limits.NAME_CHARS :])
-    except (BadPhoto, TooLarge) as error:
-        receipt.failures.append((name, error))
-    except PermissionError as error:
-        receipt.failures.append((name, BadPhoto(f"{error.strerror}.", "Check its permissions.")))
-    else:
-        receipt.added += is_new
-        receipt.duplicates += not is_new
+    return batch
 
 
 def _text(file_name: str) -> str:

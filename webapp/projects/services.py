@@ -7,11 +7,12 @@ from django.db import transaction
 
 from localization.options import LocateOptions
 from localization.profiles import CameraProfile
-from webapp import storage
 from webapp.accounts.models import User
-from webapp.errors import Conflict
+from webapp.audit.services import record
 from webapp.jobs import queue
-from webapp.projects.models import Membership, Project, Role
+from webapp.photos import overrides
+from webapp.projects.members import set_member
+from webapp.projects.models import Project, Role
 
 
 @transaction.atomic
@@ -23,6 +24,7 @@ def create_project(
     )
     if owner is not None:
         set_member(project, owner, Role.ADMIN)
+    record(owner, project, "created the project", name)
     return project
 
 
@@ -33,44 +35,21 @@ def adopt_unowned_projects(user: User) -> None:
 
 
 @transaction.atomic
-def update_project(project: Project, name: str, options: dict[str, Any]) -> bool:
-    """Returns whether the options changed, in which case every photo is located again."""
-    before = project.options
-    project.name, project.options = name, before | options
-    project.save(update_fields=["name", "options"])
-    if project.options == before:
-        return False
-    queue.enqueue(project, project.photos.all())
-    return True
+def change_options(project: Project, changes: dict[str, Any]) -> int:
+    """Locates again each photo that the change bears on, and returns how many."""
+    project.refresh_from_db()
+    before, after = map(LocateOptions.from_json, (project.options, project.options | changes))
+    project.options = asdict(after)
+    project.save(update_fields=["options"])
+    return queue.enqueue(project, overrides.affected(project, before, after))
 
 
-def set_camera(project: Project, name: str, profile: CameraProfile | None) -> None:
+@transaction.atomic
+def set_camera(project: Project, name: str, profile: CameraProfile | None) -> int:
     """Add or replace the profile of that name, or with None remove it."""
+    project.refresh_from_db()
     profiles = [each for each in project.options["profiles"] if each["name"] != name]
     changes: dict[str, Any] = {"profiles": [*profiles, asdict(profile)] if profile else profiles}
     if profile is None and project.options["camera"] == name:
         changes["camera"] = None
-    update_project(project, project.name, changes)
-
-
-@transaction.atomic
-def delete_project(project: Project) -> None:
-    storage.remove_after_commit(project.folder)
-    project.delete()
-
-
-@transaction.atomic
-def set_member(project: Project, user: User, role: str) -> None:
-    Membership.objects.update_or_create(project=project, user=user, defaults={"role": role})
-    _require_an_admin(project)
-
-
-@transaction.atomic
-def remove_member(membership: Membership) -> None:
-    membership.delete()
-    _require_an_admin(membership.project)
-
-
-def _require_an_admin(project: Project) -> None:
-    if not project.memberships.filter(role=Role.ADMIN).exists():
-        raise Conflict("A project needs an admin.", "Make someone else an admin first.")
+    return change_options(project, changes)

@@ -1,130 +1,177 @@
-from django.contrib import messages
+"""The pages. They only read: their forms and scripts write through the API."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.db.models import Count, F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_safe
+from rest_framework.exceptions import ValidationError
 
-from localization.errors import CrossfixError
-from localization.photos import SUFFIXES as PHOTO_SUFFIXES
-from localization.profiles import CameraProfile
-from webapp import limits
+from localization.profiles import CAMERA_KINDS
 from webapp.accounts.authentication import person
-from webapp.accounts.services import find_user
-from webapp.maps.models import Map
-from webapp.maps.services import remove_map as remove_project_map
+from webapp.accounts.forms import AccountForm
+from webapp.accounts.services import save_account
+from webapp.audit import services as audit
+from webapp.audit.api import Search
 from webapp.maps.sidecars import SIDECAR_SUFFIXES
-from webapp.projects import services
-from webapp.projects.access import membership_for, project_for, projects_for
-from webapp.projects.forms import CameraForm, MemberForm, NameForm, SettingsForm
-from webapp.projects.models import Role
+from webapp.middleware import allow_images
+from webapp.photos import receipts
+from webapp.photos.models import Review, Status
+from webapp.projects import members
+from webapp.projects.access import deletions_of, membership_for, projects_of
+from webapp.projects.members_api import members_json
+from webapp.projects.models import Can, Membership, Role
+from webapp.reviews.dashboard import figures
+from webapp.reviews.models import Reason
+from webapp.shapes import parse
+
+Context = dict[str, Any]
+_TABS = [
+    ("Photos", "project", Can.VIEW),
+    ("Review", "project-review", Can.REVIEW),
+    ("Data", "project-data", Can.VIEW),
+    ("Dashboard", "project-dashboard", Can.MANAGE),
+    ("People", "project-people", Can.MANAGE),
+    ("Audit log", "project-audit", Can.MANAGE),
+    ("Settings", "project-settings", Can.OPERATE),
+]
 
 
-def project_list(request: HttpRequest) -> HttpResponse:
-    form = NameForm(request.POST or None)
-    if form.is_valid():
-        project = services.create_project(form.cleaned_data["name"], person(request.user))
-        return redirect("project", project.pk)
-    return render(request, "projects/list.html", {"form": form, "projects": projects_for(request)})
+def project_page(template: str, needs: Can) -> Callable[[Callable[..., Context]], Any]:
+    def wrap(gather: Callable[..., Context]) -> Callable[..., HttpResponse]:
+        @require_safe
+        def view(request: HttpRequest, project_id: int, **ids: int) -> HttpResponse:
+            membership = membership_for(request, project_id, needs)
+            context = _common(membership) | gather(request, membership, **ids)
+            response = render(request, f"projects/{template}.html", context)
+            if url := membership.project.basemap_url:
+                allow_images(response, "{0.scheme}://{0.netloc}".format(urlsplit(url)))
+            return response
+
+        return view
+
+    return wrap
 
 
-def workspace(request: HttpRequest, project_id: int) -> HttpResponse:
-    project = project_for(request, project_id)
-    config = {
-        "api": reverse("api-project", args=[project.pk]),
-        "signIn": reverse("sign-in"),
-        "photoBytes": limits.PHOTO_BYTES,
-        "photoSuffixes": sorted(PHOTO_SUFFIXES),
-        "sidecarSuffixes": SIDECAR_SUFFIXES,
-    }
-    return render(request, "projects/workspace.html", {"project": project, "config": config})
-
-
-def project_settings(request: HttpRequest, project_id: int) -> HttpResponse:
-    membership = membership_for(request, project_id)
+def _common(membership: Membership) -> Context:
     project = membership.project
-    form = SettingsForm(request.POST or None, initial=project.options | {"name": project.name})
-    form.offer(project.options["profiles"])
-    if form.is_valid():
-        options = dict(form.cleaned_data)
-        again = services.update_project(project, options.pop("name"), options)
-        messages.success(
-            request, "Saved. Every photo will be located again." if again else "Saved."
-        )
-        return redirect("project-settings", project.pk)
-    context = {
-        "project": project,
-        "form": form,
-        "camera_form": CameraForm(prefix="profile"),
-        "member_form": MemberForm(),
-        "memberships": project.memberships.select_related("user").order_by("user__username"),
-        "is_admin": membership.role == Role.ADMIN,
-        "map": Map.objects.filter(project=project).first(),
+    api = reverse("api-project", args=[project.pk])
+    can = {ability.name.lower(): membership.can(ability) for ability in Can}
+    config = {
+        "api": api,
+        "pages": reverse("project", args=[project.pk]),
+        "userId": membership.user_id,
+        "can": can,
+        "basemap": {"url": project.basemap_url, "credit": project.basemap_credit},
+        "sidecarSuffixes": SIDECAR_SUFFIXES,
+        "reasons": dict(Reason.choices),
     }
-    return render(request, "projects/settings.html", context)
+    tabs = [
+        (label, reverse(name, args=[project.pk]))
+        for label, name, needs in _TABS
+        if membership.can(needs)
+    ]
+    return {"project": project, "api": api, "can": can, "config": config, "tabs": tabs}
 
 
-@require_POST
-def save_camera(request: HttpRequest, project_id: int) -> HttpResponse:
-    project, form = project_for(request, project_id), CameraForm(request.POST, prefix="profile")
-    if form.is_valid():
-        try:
-            profile = CameraProfile.from_json(form.cleaned_data)
-            services.set_camera(project, profile.name, profile)
-            messages.success(request, "Saved. Every photo will be located again.")
-        except CrossfixError as error:
-            _show(request, error)
-    for name, errors in form.errors.items():
-        messages.error(request, f"{form[name].label}: {errors[0]}")
-    return redirect("project-settings", project.pk)
+def _filters(membership: Membership) -> Context:
+    project = membership.project
+    devices = project.photos.values_list("device", flat=True).distinct().order_by("device")
+    return {
+        "statuses": Status.choices,
+        "reviews": Review.choices,
+        "reasons": Reason.choices,
+        "batches": project.batches.order_by("-id"),
+        "devices": devices[:100],
+        "reviewers": [each for each in members_json(project) if each["role"] in Can.REVIEW.value],
+    }
 
 
-@require_POST
-def remove_camera(request: HttpRequest, project_id: int) -> HttpResponse:
-    services.set_camera(project_for(request, project_id), request.POST.get("name", ""), None)
-    return redirect("project-settings", project_id)
+@require_safe
+def project_list(request: HttpRequest) -> HttpResponse:
+    user = person(request.user)
+    projects = [(each, each.photos.count()) for each in projects_of(user)]
+    deleted = deletions_of(user).filter(project__deletion=F("pk"))
+    return render(request, "projects/list.html", {"projects": projects, "deletions": deleted})
 
 
-@require_POST
-def add_member(request: HttpRequest, project_id: int) -> HttpResponse:
-    project = project_for(request, project_id, admin=True)
-    form = MemberForm(request.POST)
-    if not form.is_valid():
-        messages.error(request, "Give an account name and a role.")
-        return redirect("project-settings", project.pk)
+@project_page("workspace", Can.VIEW)
+def workspace(request: HttpRequest, membership: Membership) -> Context:
+    return _filters(membership) | {"kinds": CAMERA_KINDS}
+
+
+@project_page("review", Can.VIEW)
+def review(request: HttpRequest, membership: Membership) -> Context:
+    return _filters(membership)
+
+
+@project_page("settings", Can.OPERATE)
+def project_settings(request: HttpRequest, membership: Membership) -> Context:
+    return {"kinds": CAMERA_KINDS}
+
+
+@project_page("data", Can.VIEW)
+def data(request: HttpRequest, membership: Membership) -> Context:
+    project = membership.project
+    return {
+        "maps": project.maps.order_by("-version"),
+        "batches": receipts.summaries(project.batches.order_by("-id")),
+        "layers": project.asset_layers.defer("features").order_by("id"),
+        "training_sets": project.training_sets.order_by("-id"),
+        "deletions": deletions_of(membership.user).filter(project=project).select_related("user"),
+    }
+
+
+@project_page("receipt", Can.VIEW)
+def receipt(request: HttpRequest, membership: Membership, batch_id: int) -> Context:
+    batch = get_object_or_404(membership.project.batches, pk=batch_id)
+    (summary,) = receipts.summaries([batch])
+    off_map = batch.photos.aggregate(count=Count("id", filter=Q(off_map=True)))["count"]
+    return {"batch": summary, "entries": receipts.exceptions(batch), "off_map": off_map}
+
+
+@project_page("dashboard", Can.MANAGE)
+def dashboard(request: HttpRequest, membership: Membership) -> Context:
+    shown = figures(membership.project)
+    busiest = max(max(day["results"], day["decisions"], 1) for day in shown["days"])
+    return shown | {"busiest": busiest}
+
+
+@project_page("people", Can.MANAGE)
+def people(request: HttpRequest, membership: Membership) -> Context:
+    project = membership.project
+    invitations = members.open_invitations().filter(project=project).order_by("id")
+    return {"members": members_json(project), "invitations": invitations, "roles": Role.choices}
+
+
+@project_page("audit", Can.MANAGE)
+def audit_log(request: HttpRequest, membership: Membership) -> Context:
     try:
-        user = find_user(form.cleaned_data["username"])
-        services.set_member(project, user, form.cleaned_data["role"])
-        messages.success(request, f"{user} is now an {form.cleaned_data['role']} of this project.")
-    except CrossfixError as error:
-        _show(request, error)
-    return redirect("project-settings", project.pk)
+        query = parse(Search, {name: value for name, value in request.GET.items() if value})
+    except ValidationError:
+        return {"problem": "That search cannot be read. Give dates as YYYY-MM-DD."}
+    events, before = audit.search(membership.project, **query)
+    return {"events": events, "before": before, "query": query}
 
 
-@require_POST
-def remove_member(request: HttpRequest, project_id: int, user_id: int) -> HttpResponse:
-    project = project_for(request, project_id, admin=True)
-    try:
-        services.remove_member(get_object_or_404(project.memberships, user_id=user_id))
-        if user_id == request.user.pk:
-            return redirect("projects")
-    except CrossfixError as error:
-        _show(request, error)
-    return redirect("project-settings", project.pk)
-
-
-@require_POST
-def remove_map(request: HttpRequest, project_id: int) -> HttpResponse:
-    remove_project_map(project_for(request, project_id, admin=True))
-    return redirect("project", project_id)
-
-
-@require_POST
-def delete_project(request: HttpRequest, project_id: int) -> HttpResponse:
-    project = project_for(request, project_id, admin=True)
-    services.delete_project(project)
-    messages.success(request, f"{project.name} was deleted.")
-    return redirect("projects")
-
-
-def _show(request: HttpRequest, error: CrossfixError) -> None:
-    messages.error(request, f"{error.message} {error.hint}")
+@login_not_required
+@transaction.atomic
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = members.find_invitation(token)
+    if invitation is None:
+        return render(request, "projects/join.html", status=404)
+    form = AccountForm(request.POST or None)
+    if request.method == "POST":
+        if not request.user.is_authenticated and form.is_valid():
+            login(request, save_account(form))
+        if request.user.is_authenticated:
+            members.join(invitation, person(request.user))
+            return redirect("project", invitation.project_id)
+    return render(request, "projects/join.html", {"invitation": invitation, "form": form})

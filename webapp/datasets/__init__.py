@@ -1,0 +1,1 @@
+"""What leaves a project or is kept from it: exports, training sets and the trash."""

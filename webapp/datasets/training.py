@@ -1,0 +1,127 @@
+"""Freezes reviewers' decisions into a site folder."""
+
+import csv
+import json
+import math
+import os
+import shutil
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import QuerySet
+
+from localization.frames import PixelPose
+from localization.photos import true_suffix
+from localization.sites import SITE_VERSION
+from webapp import storage
+from webapp.accounts.models import User
+from webapp.datasets.models import TrainingSet
+from webapp.datasets.names import SafeNames
+from webapp.errors import Conflict
+from webapp.maps.models import Map
+from webapp.photos import overrides
+from webapp.photos.models import Photo, Review
+from webapp.reviews.models import Decision
+
+SPLITS = ("train", "validation", "test")
+
+
+def split_at(overhead: Map, pose: PixelPose, block_m: float) -> str:
+    """By square blocks in a fixed pattern, so a place keeps its split from one set to the next."""
+    column, row = (math.floor(each / block_m) for each in overhead.frame.ground_pose(pose)[0])
+    return {1: "test", 5: "validation"}.get((column + 3 * row) % 7, "train")
+
+
+def freeze(
+    overhead: Map, photos: QuerySet[Photo], user: User, name: str, block_m: float
+) -> TrainingSet:
+    project = overhead.project
+    frozen = TrainingSet(project=project, name=name, map=overhead, user=user)
+    _require_new_name(frozen)
+    decided = photos.exclude(review=Review.PENDING).prefetch_related("decision__map").order_by("id")
+    names, poses, reviews = SafeNames(), {}, {}
+    with storage.new_folder(frozen.folder):
+        _link(overhead.path, frozen.folder / "map.tif")
+        for photo in decided.iterator(2000):
+            if photo.decision and (review := _review(photo, photo.decision, overhead, block_m)):
+                path = names.of(photo.name, true_suffix(photo.original_path), photo.pk)
+                _link(photo.original_path, frozen.folder / "photos" / path)
+                reviews[path] = review
+                if photo.pose and photo.camera:
+                    poses[path] = asdict(photo.pose) | {"camera": photo.camera["kind"]}
+        if not poses:
+            raise Conflict("None of these photos has a reviewed pose.", "Review some first.")
+        _write_tables(frozen, poses, reviews)
+        splits = Counter(review["split"] for review in reviews.values())
+        frozen.counts = {
+            "photos": len(reviews),
+            **{split: splits[split] for split in SPLITS},
+            "flagged": sum(review["verdict"] == Review.FLAGGED for review in reviews.values()),
+            "negatives": sum(len(review["negatives"]) for review in reviews.values()),
+        }
+        with transaction.atomic():
+            _require_new_name(frozen)
+            frozen.save()
+    return frozen
+
+
+def _review(photo: Photo, decision: Decision, overhead: Map, block_m: float) -> dict[str, Any]:
+    carried = (overhead.carry(PixelPose(**each), decision.map) for each in decision.negatives)
+    negatives = list(filter(None, carried))
+    if not (photo.pose or negatives):
+        return {}
+    place = photo.pose
+    if place is None and photo.gps_x is not None and photo.gps_y is not None and not photo.off_map:
+        place = PixelPose(photo.gps_x, photo.gps_y, 0)
+    return {
+        "split": split_at(overhead, place or negatives[0], block_m),
+        "verdict": decision.verdict,
+        "in_bulk": decision.sample_id is not None,
+        "reason": decision.reason or None,
+        "note": decision.note or None,
+        "negatives": list(map(asdict, negatives)),
+        "camera": overrides.camera_options(photo).camera,
+    }
+
+
+def _write_tables(frozen: TrainingSet, poses: dict[str, Any], reviews: dict[str, Any]) -> None:
+    frame, options = frozen.map.frame, frozen.project.options
+    settings = {
+        "version": SITE_VERSION,
+        "name": frozen.name,
+        "synthetic": frozen.project.synthetic,
+        "metres_per_pixel": frame.given_metres_per_pixel,
+        "camera_height_m": options["camera_height_m"],
+        "cameras": options["profiles"],
+        "poses": poses,
+        "reviews": reviews,
+    }
+    (frozen.folder / "site.json").write_text(json.dumps(settings, indent=1))
+    storage.flush(frozen.folder / "site.json")
+    if frame.crs_wkt:
+        table = np.array([(pose["x"], pose["y"], pose["theta"]) for pose in poses.values()])
+        lon, lat = frame.to_crs(table[:, :2], "EPSG:4326").round(9).T
+        bearings_deg = frame.bearings_deg(table[:, :2], table[:, 2]).round(3)
+        # With its folder in front, no name can start like a formula.
+        names = (f"photos/{name}" for name in poses)
+        with (frozen.folder / "truth.csv").open("w", newline="", encoding="utf-8") as file:
+            rows = zip(names, lat, lon, bearings_deg, strict=True)
+            csv.writer(file).writerows([("photo", "lat", "lon", "heading_deg"), *rows])
+
+
+def _link(source: Path, target: Path) -> None:
+    """A hard link takes no space, and keeps the file when its photo is erased."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # exFAT and some network shares have no hard links.
+        shutil.copyfile(source, target)
+
+
+def _require_new_name(frozen: TrainingSet) -> None:
+    if frozen.project.training_sets.filter(name=frozen.name).exists():
+        raise Conflict(f"There is a training set named {frozen}.", "Choose another name.")

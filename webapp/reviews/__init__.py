@@ -1,0 +1,1 @@
+"""Reviewers' decisions and marks, their queue, and the figures about both."""

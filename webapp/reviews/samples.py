@@ -1,0 +1,80 @@
+"""Accepts confident results in bulk, on the strength of a random sample."""
+
+import random
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from webapp.accounts.models import User
+from webapp.chunks import chunks
+from webapp.errors import Conflict
+from webapp.jobs.models import Job
+from webapp.maps.services import require_map
+from webapp.photos.models import Photo, Review, Status
+from webapp.projects.models import Project
+from webapp.reviews import decisions, holding
+from webapp.reviews.models import Decision, Sample
+
+# With none wrong in 30, the odds are 95% that under a tenth of all are.
+SAMPLE_SIZE = 30
+MOST_PHOTOS = 5000
+
+
+def draw(project: Project, photos: QuerySet[Photo], user: User) -> Sample:
+    ids = list(_eligible(photos, user).order_by("id").values_list("id", flat=True)[:MOST_PHOTOS])
+    if not ids:
+        raise Conflict("No located photo is waiting for review.", "Widen the filters.")
+    drawn = random.sample(ids, min(SAMPLE_SIZE, len(ids)))
+    revision = project.next_revision()
+    return project.samples.create(user=user, revision=revision, photo_ids=ids, drawn_ids=drawn)
+
+
+def progress(sample: Sample) -> dict[str, Any]:
+    drawn = sample.project.photos.filter(pk__in=sample.drawn_ids).exclude(review=Review.PENDING)
+    checked = list(drawn.values_list("review", "decision__first_was_right"))
+    return {
+        "id": sample.pk,
+        "photos": len(sample.photo_ids),
+        "drawn": sample.drawn_ids,
+        "checked": len(checked),
+        "wrong": sum(not right or review == Review.FLAGGED for review, right in checked),
+        "accepted": _standing(sample).count(),
+    }
+
+
+@transaction.atomic
+def accept(sample: Sample, user: User) -> int:
+    state, project = progress(sample), sample.project
+    if state["wrong"]:
+        raise Conflict("The sample holds a wrong pose.", "Review these photos one by one.")
+    if state["checked"] < len(sample.drawn_ids):
+        raise Conflict("Part of the sample has not been checked.", "Review the rest of it first.")
+    overhead, drafts = require_map(project), []
+    for ids in chunks(sample.photo_ids):
+        unchanged = project.photos.filter(pk__in=ids, revision__lte=sample.revision)
+        photos = _eligible(unchanged, user).in_bulk()
+        jobs = Job.objects.filter(photo__in=photos, is_latest=True).defer("heat", "options")
+        drafts += [
+            decisions.draft(
+                photos[job.photo_id], job, overhead, Review.ACCEPTED, 1, user=user, sample=sample
+            )
+            for job in jobs.prefetch_related("candidates")
+        ]
+    decisions.enter(project, drafts)
+    return len(drafts)
+
+
+def undo(sample: Sample, user: User) -> int:
+    standing = list(_standing(sample))
+    decisions.undo(sample.project, standing, user)
+    return len(standing)
+
+
+def _standing(sample: Sample) -> QuerySet[Decision]:
+    return sample.decisions.filter(standing_for__isnull=False, standing_for__deletion=None)
+
+
+def _eligible(photos: QuerySet[Photo], user: User) -> QuerySet[Photo]:
+    waiting = photos.filter(status=Status.LOCATED, review=Review.PENDING)
+    return holding.unheld(holding.open_to(waiting, user), user)

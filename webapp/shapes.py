@@ -1,0 +1,61 @@
+"""Checks a request's data against a serializer."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework import serializers
+
+
+def parse(shape: type[serializers.Serializer], data: Any) -> dict[str, Any]:
+    serializer = shape(data=data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
+
+
+class Shape(serializers.Serializer):
+    """Refuses unknown keys, since a mistyped filter would otherwise select every photo."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if isinstance(data, Mapping) and (unknown := sorted(set(data) - set(self.fields))):
+            known = ", ".join(self.fields)
+            raise serializers.ValidationError({unknown[0][:80]: [f"Unknown. Use {known}."]})
+        return dict(super().to_internal_value(data))
+
+
+class Finite(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        value = super().to_internal_value(data)
+        if not math.isfinite(value):
+            self.fail("invalid")
+        return value
+
+
+class Pixel(Finite):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=-1e8, max_value=1e8, **options)
+
+
+class Id(serializers.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=2**62, **options)
+
+
+class Listed(serializers.ListField):
+    """A list, or in a query its items with commas between."""
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        return super().to_internal_value(data.split(",") if isinstance(data, str) else data)
+
+
+class Box(Listed):
+    """x0, y0, x1, y1 in map pixels."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(child=Pixel(), min_length=4, max_length=4, **options)
+
+
+class Pose(Shape):
+    x = Pixel()
+    y = Pixel()
+    theta = Finite(min_value=0, max_value=math.tau)
