@@ -6,7 +6,7 @@ import numpy as np
 
 from localization.aerial.matching import match_blocks
 from localization.arrays import Floats, Mask
-from localization.cameras import Camera, Pinhole
+from localization.cameras import Pinhole
 from localization.frames import similarity
 from localization.images import Patch
 from localization.levels import Box, Levels
@@ -31,7 +31,7 @@ class Window:
     @classmethod
     def of(cls, posed: Posed) -> "Window":
         if posed.aloft:
-            outline_m = _at_origin(posed.camera).footprint()
+            outline_m = posed.at_origin.footprint()
             low, high = outline_m.min(axis=0), outline_m.max(axis=0)
             side_m = 1.1 * max(high[1] - low[1], 2 * np.abs(outline_m[:, 0]).max())
             return cls(round(float(side_m), 2), round(-float(low[1] + high[1]) / 2, 2))
@@ -74,7 +74,3 @@ def find_matches(levels: Levels, picture: Picture, posed: Posed) -> Matches:
     centres_px, shifts_px = blocks.centres_px[clear], shifts_px[clear]
     agrees = np.abs(shifts_px).max(axis=1) <= _AGREES_PX
     return Matches(centres_px / _MATCH_PX, (centres_px + shifts_px) / _MATCH_PX, agrees)
-
-
-def _at_origin(camera: Camera) -> Camera:
-    return camera.at(np.zeros(2), 0)

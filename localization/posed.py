@@ -101,6 +101,10 @@ class Posed:
         return self.camera.height_m >= AIR_HEIGHT_M
 
     @property
+    def at_origin(self) -> Camera:
+        return self.camera.at(np.zeros(2), 0)
+
+    @property
     def seen_m(self) -> float:
         return self.camera.reach_m if self.aloft else SEEN_M
 

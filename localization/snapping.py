@@ -19,7 +19,8 @@ _AIR_TURNS_RAD = np.radians([0, -12, 12])
 _GROUND_TURNS_RAD = np.radians(np.arange(-14, 15, 2))
 _GROUND_CELLS = 2
 _HAND_M, _HAND_RAD = 2.5, math.radians(8)
-_LEAST_AGREEMENT = 8.0
+# Under this, snapping real panoramas made their poses worse.
+_LEAST_AGREEMENT = 16.0
 
 
 def snap(levels: Levels, query: Query, start: Posed) -> tuple[Camera, float | None] | None:

@@ -182,6 +182,7 @@ byId("defect")?.addEventListener("submit", (event) => {
   attempt(event.target, async () => {
     await desk.addMark(valuesOf(event.target));
     byId("defect").close();
+    say("The defect is saved.");
   });
 });
 window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());

@@ -1,13 +1,17 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.gestures import Site
 from tests.webapp import staged
-from tests.webapp.processes import PASSWORD, Installation
+from tests.webapp.processes import PATIENCE_S, Installation
 
-TIMEOUT_MS = 60_000
+TIMEOUT_MS = PATIENCE_S * 200
+# Chromium logs each refused or cut-off API call, and tests provoke those on purpose.
+PROVOKED = ("the server responded with a status of 4", "ERR_INTERNET_DISCONNECTED")
 
 
 # Not for the whole run: Django refuses database calls while Playwright's event loop is up.
@@ -24,50 +28,47 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """Fails its test on a script error, a blocked resource or a request to another host."""
+def new_page(browser):
+    """Its pages fail their test on a script error, a blocked resource or a request elsewhere."""
     faults = []
 
     def on_console(message):
-        # Chromium logs each refused API call, and tests provoke those on purpose.
-        if (
-            message.type == "error"
-            and "the server responded with a status of 4" not in message.text
-        ):
+        if message.type == "error" and not any(text in message.text for text in PROVOKED):
             faults.append(message.text)
 
     def on_request(request):
         if not request.url.startswith("http://127.0.0.1:"):
             faults.append(request.url)
 
-    size = {"width": 1440, "height": 900}
-    with browser.new_context(viewport=size, reduced_motion="reduce") as context:
+    def open_page(**options):
+        options = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"} | options
+        context = contexts.enter_context(browser.new_context(**options))
         context.set_default_timeout(TIMEOUT_MS)
         page = context.new_page()
         page.on("console", on_console)
         page.on("pageerror", faults.append)
         page.on("request", on_request)
         page.on("dialog", lambda dialog: dialog.accept())
-        yield page
+        return page
+
+    with ExitStack() as contexts:
+        yield open_page
     assert faults == []
 
 
-@pytest.fixture(scope="module")
-def staged_site(tmp_path_factory):
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """With a signed-in client for each of its accounts."""
     with Installation(tmp_path_factory.mktemp("staged"), staged.COMMAND) as crossfix:
-        crossfix.add_user()
+        names = ("ana", "ben", "cai")
+        for name in names:
+            crossfix.add_user(name)
         crossfix.start()
+        crossfix.clients = {name: crossfix.sign_in(name) for name in names}
         yield crossfix
 
 
 @pytest.fixture
-def workspace(page, staged_site):
-    """The page of a new, empty project."""
-    page.goto(staged_site.url)
-    page.get_by_label("Username").fill("ana")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_label("Project name").fill("Quarry")
-    page.get_by_role("button", name="Create project").click()
-    expect(page.get_by_text("Add the site's map")).to_be_visible()
-    return page
+def site(server, new_page):
+    """A new, empty project, with ana as its admin, ben as its operator and cai as its reviewer."""
+    return Site(server, new_page)

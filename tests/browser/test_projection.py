@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from pyproj import Geod, Transformer
 from rasterio.transform import Affine
 
-from tests.browser.gestures import BLUE, add_map, choose, place_under, read_place, row, where_on_map
+from tests.browser.gestures import BLUE, middle_of, place_under, read_place, where
 from tests.webapp import files, staged
 from tests.webapp.processes import until
 
@@ -32,43 +32,71 @@ GRIDS = {
 GEOD = Geod(ellps="WGS84")
 
 
-def open_located_photo(page, grid):
-    """Returns pyproj's conversion from this map's pixels to longitude and latitude."""
+def open_located_photo(site, grid):
+    """Returns the page, and pyproj's conversion from the map's pixels to any system."""
     epsg, lon, lat, pixel = GRIDS[grid]
-    to_wgs84 = Transformer.from_crs(epsg, 4326, always_xy=True)
-    affine = Affine.translation(*to_wgs84.transform(lon, lat, direction="INVERSE")) @ pixel
-    add_map(page, {"map.tif": files.geotiff(affine, f"EPSG:{epsg}")})
-    choose(page, "Add photos", {"a.jpg": files.photo()})
-    expect(row(page, "a.jpg")).to_contain_text("Located")
-    return lambda x, y: to_wgs84.transform(*(affine @ (x, y)))
+    corner = Transformer.from_crs(4326, epsg, always_xy=True).transform(lon, lat)
+    affine = Affine.translation(*corner) @ pixel
+    site.add_map(files.geotiff(affine, f"EPSG:{epsg}"))
+    photo = site.add_photos({"a.jpg": files.photo()})["a.jpg"]
+
+    def convert(x, y, to=4326):
+        return Transformer.from_crs(epsg, to, always_xy=True).transform(*(affine @ (x, y)))
+
+    return site.open("cai", f"?photo={photo['id']}"), convert
 
 
 @pytest.mark.parametrize("grid", GRIDS)
-def test_position_and_bearing_agree_with_pyproj(workspace, grid):
-    lon_lat = open_located_photo(workspace, grid)
-    row(workspace, "a.jpg").click()
-    text = workspace.locator(".candidates li").first.inner_text()
+def test_position_and_bearing_agree_with_pyproj(site, grid):
+    page, convert = open_located_photo(site, grid)
+    first = page.locator(".candidates li").first
     x, y, theta = staged.result()["candidates"][0]["pose_3dof"].values()
-    pixel, shown = read_place(text)
+    pixel, shown = read_place(text := first.inner_text())
     assert pixel == (x, y)
     assert shown, text
-    assert GEOD.inv(*shown, *lon_lat(x, y))[2] < 0.5
-    bearing = GEOD.inv(*lon_lat(x, y), *lon_lat(x + math.sin(theta), y - math.cos(theta)))[0]
+    assert GEOD.inv(*shown, *convert(x, y))[2] < 0.5
+    bearing = GEOD.inv(*convert(x, y), *convert(x + math.sin(theta), y - math.cos(theta)))[0]
     facing = float(re.search(r"([\d.]+)° from true north", text)[1])
     assert facing == pytest.approx(bearing % 360, abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("epsg", "lon", "lat", "unit_m"),
+    [(*GRIDS[name][:3], 1) for name in ("Dutch", "British", "Swiss", "German")]
+    + [(*GRIDS["US feet"][:3], 0.3048)],
+)
+def test_places_are_shown_in_a_system_that_is_not_the_maps(
+    site, monkeypatch, epsg, lon, lat, unit_m
+):
+    zone = 32601 + int((lon + 180) / 6)
+    monkeypatch.setitem(GRIDS, "own", (zone, lon, lat, Affine.rotation(20) @ Affine.scale(4, -4)))
+    page, convert = open_located_photo(site, "own")
+    page.get_by_text("View", exact=True).click()
+    for code, metres in [(3857, 1), (4326, 111_000), (epsg, unit_m)]:
+        page.get_by_label("Coordinates in").fill(str(code))
+        page.keyboard.press("Enter")
+        place = page.locator(".candidates .place").nth(1)
+        expect(place).to_contain_text(f"(EPSG:{code})")
+        shown = map(float, re.match(r"(\S+), (\S+)", place.inner_text()).groups())
+        assert math.dist(list(shown), convert(100, 300, code)) * metres < 0.5
+    page.reload()
+    expect(place).to_contain_text(f"(EPSG:{epsg})")
+
+
 @pytest.mark.parametrize("grid", list(GRIDS)[:3])
-def test_imagery_and_pins_are_drawn_in_the_rasters_own_grid(workspace, grid):
-    page = workspace
-    open_located_photo(page, grid)
-    until(lambda: len(where_on_map(page, BLUE)))
+def test_imagery_pins_and_scale_are_drawn_in_the_rasters_own_grid(site, grid):
+    page, convert = open_located_photo(site, grid)
+    page.goto(site.url)
+    until(lambda: len(where(page, BLUE)))
     centres = [(150, 100), (450, 100), (150, 300), (450, 300)]
-    for colour, centre in zip(files.QUARTERS, centres, strict=True):
-        patch = until(lambda colour=colour: where_on_map(page, colour).tolist())
-        middle = (np.min(patch, axis=0) + np.max(patch, axis=0)) / 2
+    middles = [middle_of(page, colour) for colour in files.QUARTERS]
+    for middle, centre in zip(middles, centres, strict=True):
         assert place_under(page, middle)[0] == pytest.approx(centre, abs=2)
-    mark = where_on_map(page, BLUE)
+    bar = page.locator(".ol-scale-line-inner")
+    across_m = float(bar.inner_text().removesuffix(" m")) * (middles[1] - middles[0])[0]
+    true_m = GEOD.inv(*convert(150, 100), *convert(450, 100))[2]
+    assert across_m / bar.bounding_box()["width"] == pytest.approx(true_m, rel=0.05)
+    mark = where(page, BLUE)
     # The pointer runs up and to the right of the pin, at a theta of 1.
     tip_x, tip_y = place_under(page, mark[mark[:, 0].argmax()])[0]
     assert math.atan2(tip_x - 450, 100 - tip_y) == pytest.approx(1, abs=0.2)
@@ -78,16 +106,15 @@ def test_imagery_and_pins_are_drawn_in_the_rasters_own_grid(workspace, grid):
     expect(page.locator("#panel h2")).to_have_text("a.jpg")
 
 
-def test_a_projection_that_misses_its_control_points_is_not_shown(workspace):
+def test_a_projection_that_misses_its_control_points_is_not_shown(site):
     def shift_a_control_point(route):
         project = route.fetch().json()
-        if project["map"]:
-            project["map"]["control_points"][-1]["lat"] += 1e-5
+        project["map"]["control_points"][-1]["lat"] += 1e-5
         route.fulfill(json=project)
 
-    workspace.route(re.compile(r"/api/v1/projects/\d+$"), shift_a_control_point)
-    open_located_photo(workspace, "rotated")
-    row(workspace, "a.jpg").click()
-    expect(workspace.locator("#map-notice")).to_contain_text("positions are in pixels")
-    expect(workspace.locator(".candidates .place").first).to_have_text("x 450.0, y 100.0 px")
-    workspace.unroute_all(behavior="ignoreErrors")
+    page, _ = open_located_photo(site, "rotated")
+    page.route(re.compile(r"/api/v1/projects/\d+$"), shift_a_control_point)
+    page.reload()
+    expect(page.locator("#map-notice")).to_contain_text("positions are in pixels")
+    expect(page.locator(".candidates .place").first).to_have_text("x 450.0, y 100.0 px")
+    page.unroute_all(behavior="ignoreErrors")

@@ -9,6 +9,7 @@ import pytest
 from inference import worker as worker_module
 from inference.worker import CLAIM_URL, MAPS_KEPT, Worker
 from localization.errors import ModelUnavailable
+from localization.frames import MapFrame
 from localization.options import LocateOptions
 
 RESULT = {"status": "uncertain", "candidates": []}
@@ -30,6 +31,7 @@ class Server:
                 "heartbeat_s": 0.01,
                 "options": options or {},
                 "photo": self._offer(b"photo"),
+                "references": [],
                 "map": self._offer(overhead) | {"metres_per_pixel": 0.5},
                 "report": {kind: f"/{kind}" for kind in ("heartbeat", "result", "release")},
             }
@@ -63,6 +65,7 @@ class Server:
 class Engine:
     def __init__(self):
         self.events = []
+        self.map = SimpleNamespace(frame=MapFrame(9, 9, given_metres_per_pixel=0.5))
         self.on_open = self.on_locate = lambda: None
 
     def open(self, map_path, metres_per_pixel, progress):
@@ -74,10 +77,13 @@ class Engine:
     def locate(self, photo_path, options):
         self.on_locate()
         self.events.append(("locate", photo_path.read_bytes(), options))
-        return SimpleNamespace(to_json=lambda: RESULT)
+        return SimpleNamespace(to_report=lambda: RESULT)
 
     def locate_all(self, photo_paths, options):
         return [self.locate(path, options) for path in photo_paths]
+
+    def use_references(self, references):
+        self.references = references
 
     def close(self):
         self.events.append(("close",))
@@ -130,6 +136,21 @@ def test_a_walks_photos_are_located_together(worker, server, engine):
     assert server.bodies("/result") == [
         {"members": [{"id": 7, "result": RESULT}, {"id": 3, "result": RESULT}]}
     ]
+
+
+def test_a_reference_is_in_metres_and_is_fetched_only_if_it_is_opened(worker, server, engine):
+    def read_first():
+        with engine.references[0].open() as path:
+            engine.events.append((path.read_bytes(), *engine.references[0].truth.xy_m))
+
+    server.add_job()
+    known = {"id": "1", "name": "a", "pose": {"x": 4, "y": 6, "theta": 1}, "options": {}}
+    server.jobs[0]["references"] = [
+        known | {"fitted": None} | server._offer(content) for content in (b"first", b"second")
+    ]
+    engine.on_locate = read_first
+    drain(worker)
+    assert (engine.events[1], server.bodies("/second")) == ((b"first", 2, 3), [])
 
 
 def test_a_map_stays_open_between_jobs_and_is_fetched_once(worker, server, engine):

@@ -1,5 +1,8 @@
 """The API calls that many tests make."""
 
+import io
+import zipfile
+
 from asgiref.sync import async_to_sync
 from django.core.files.uploadedfile import SimpleUploadedFile
 from rest_framework.test import APIClient
@@ -20,6 +23,11 @@ async def streamed(response):
     return b"".join([block async for block in response.streaming_content])
 
 
+def unzipped(response):
+    with zipfile.ZipFile(io.BytesIO(streamed(response))) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if name[-1] != "/"}
+
+
 class Member(APIClient):
     def __init__(self, user, project, **options):
         super().__init__(**options)
@@ -28,31 +36,66 @@ class Member(APIClient):
         self.api = f"/api/v1/projects/{project.pk}"
         self.pages = f"/projects/{project.pk}"
 
-    def add_photo(self, content=None, name="a.jpg"):
+    def ask(self, path, **query):
+        response = self.get(f"{self.api}/{path}".rstrip("/"), query)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def send(self, path, method="post", **body):
+        return getattr(self, method)(f"{self.api}/{path}".rstrip("/"), body, "json")
+
+    def do(self, path, method="post", **body):
+        response = self.send(path, method, **body)
+        assert response.status_code < 300, response.content
+        return response.content and response.json()
+
+    def add_photo(self, content=None, name="a.jpg", **fields):
         file = SimpleUploadedFile("photo", files.photo() if content is None else content)
-        return self.post(f"{self.api}/photos", {"file": file, "name": name})
+        return self.post(f"{self.api}/photos", {"file": file, "name": name, **fields})
 
-    def photos(self):
-        return self.get(f"{self.api}/photos").json()["photos"]
+    def photos(self, **filters):
+        return self.ask("photos", **filters)["photos"]
 
-    def begin_map(self, size, name="map.tif"):
-        return self.post(f"{self.api}/map-uploads", {"name": name, "size": size}, "json")
+    def names(self, **filters):
+        return [photo["name"] for photo in self.photos(**filters)]
+
+    def look(self, photo):
+        return self.ask(f"photos/{photo['id']}")
+
+    def decide(self, photo, verdict="accepted", **fields):
+        """On the photo as it is now."""
+        revision = self.look(photo)["revision"]
+        return self.do(
+            f"photos/{photo['id']}/decisions", revision=revision, verdict=verdict, **fields
+        )
+
+    def undo(self, photo):
+        return self.send(f"photos/{photo['id']}/undo", revision=self.look(photo)["revision"])
+
+    def begin_upload(self, size, name="map.tif", **fields):
+        return self.send("uploads", name=name, size=size, **fields)
 
     def put_chunk(self, url, offset, chunk):
         return self.put(f"{url}?offset={offset}", chunk, content_type="application/octet-stream")
 
-    def send_map(self, content, name="map.tif"):
-        url = self.begin_map(len(content), name).json()["url"]
+    def upload(self, content, name="map.tif"):
+        url = self.begin_upload(len(content), name).json()["url"]
         assert self.put_chunk(url, 0, content).status_code == 200
         return url
 
     def finish_map(self, url, sidecars=None, metres_per_pixel=""):
         sent = [SimpleUploadedFile(name, content) for name, content in (sidecars or {}).items()]
-        return self.post(f"{url}/finish", {"sidecars": sent, "metres_per_pixel": metres_per_pixel})
+        return self.post(f"{url}/map", {"sidecars": sent, "metres_per_pixel": metres_per_pixel})
 
     def add_map(self, content=None, name="map.tif", **options):
         content = files.geotiff() if content is None else content
-        return self.finish_map(self.send_map(content, name), **options)
+        return self.finish_map(self.upload(content, name), **options)
+
+    def add_assets(self, content, name="assets.geojson"):
+        return self.post(f"{self.api}/assets", {"file": SimpleUploadedFile(name, content)})
+
+    def last_deletion(self):
+        return f"/api/v1/deletions/{self.get('/api/v1/deletions').json()['deletions'][0]['id']}"
 
 
 class WorkerClient(APIClient):

@@ -1,8 +1,12 @@
+from itertools import count
+
 import pytest
 
+from tests.webapp import files, staged
 from tests.webapp.calls import Member, WorkerClient
 from webapp.accounts.models import User
-from webapp.projects.services import create_project, set_member
+from webapp.projects.members import set_member
+from webapp.projects.services import create_project
 
 
 @pytest.fixture(autouse=True)
@@ -18,15 +22,28 @@ def project(transactional_db):
 
 
 @pytest.fixture
+def join(project):
+    def add(name, role):
+        user = User.objects.create_user(name)
+        set_member(project, user, role)
+        return Member(user, project)
+
+    return add
+
+
+@pytest.fixture
 def admin(project):
     return Member(User.objects.get(username="ana"), project)
 
 
 @pytest.fixture
-def operator(project):
-    user = User.objects.create_user("ben")
-    set_member(project, user, "operator")
-    return Member(user, project)
+def operator(join):
+    return join("ben", "operator")
+
+
+@pytest.fixture
+def reviewer(join):
+    return join("cai", "reviewer")
 
 
 @pytest.fixture
@@ -40,6 +57,24 @@ def outsider(project):
 @pytest.fixture
 def worker(project):
     return WorkerClient("first")
+
+
+@pytest.fixture
+def placed(admin, worker):
+    """Adds a photo, and has the worker report on it. The project gets a map if it has none."""
+    seeds = count(1000)
+
+    def add(status="located", name=None, content=None, result=None, **first):
+        if admin.ask("")["map"] is None:
+            admin.add_map()
+        seed, result = next(seeds), result or staged.result(status)
+        photo = admin.add_photo(content or files.photo(seed), name or f"{seed}.jpg").json()
+        if first:
+            result["candidates"][0] |= first
+        assert worker.report(worker.claim(), "result", result).status_code == 204
+        return admin.look(photo)
+
+    return add
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """Small maps and photos, made on the spot."""
 
 import io
+import json
 
 import numpy as np
 import rasterio
 from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
+from pyproj import Transformer
 from rasterio.transform import Affine
 
 NORTH_UP = Affine(0.5, 0, 500_000, 0, -0.5, 5_500_000)
@@ -35,6 +38,40 @@ def picture(rgb, kind="PNG", **options):
 def photo(seed=0, width=64, **options):
     noise = np.random.default_rng(seed).integers(0, 256, (48, width, 3), np.uint8)
     return picture(noise, "JPEG", **options)
+
+
+def lon_lat(x, y):
+    return Transformer.from_crs(32632, 4326, always_xy=True).transform(*NORTH_UP @ (x, y))
+
+
+def tagged(seed=0, at=None, model=None, second=None, width=64):
+    """`at` is a pixel of the north-up map, and `second` counts from ten o'clock."""
+    exif = Image.Exif()
+    if model:
+        exif[Base.Model] = model
+    if second is not None:
+        time = f"2024:05:01 10:{second // 60:02}:{second % 60:02}"
+        exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = time
+    if at:
+        lon, lat = ((int(each), 0, each % 1 * 3600) for each in lon_lat(*at))
+        exif.get_ifd(IFD.GPSInfo).update(
+            {
+                GPS.GPSLatitudeRef: "N",
+                GPS.GPSLatitude: lat,
+                GPS.GPSLongitudeRef: "E",
+                GPS.GPSLongitude: lon,
+            }
+        )
+    return photo(seed, width, exif=exif)
+
+
+def assets():
+    geometry = {"type": "Point", "coordinates": lon_lat(150, 100)}
+    features = [
+        {"type": "Feature", "properties": {"name": "Pump"}, "geometry": each}
+        for each in (geometry, None)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features}).encode()
 
 
 def site(folder, photos):

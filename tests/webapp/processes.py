@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 REAL = (sys.executable, "-m", "crossfix")
 PASSWORD = "gravel-heron-42"
 # Only so that a hang ends; no test is about how long something takes.
-PATIENCE_S = 300
+PATIENCE_S = float(os.environ.get("PATIENCE_S", 300))
 
 
 def until(condition):

@@ -12,7 +12,9 @@ from types import SimpleNamespace
 
 from PIL import Image
 
-LOCATED, UNCERTAIN, FAILED, FATAL = 64, 65, 66, 67
+from localization.frames import MapFrame
+
+LOCATED, UNCERTAIN, FAILED, FATAL, ROUND = 64, 65, 66, 67, 720
 COMMAND = (sys.executable, "-m", "tests.webapp.staged")
 
 
@@ -40,6 +42,7 @@ def result(status="located"):
         "photo": "/tmp/photo",
         "status": status,
         "camera": "perspective",
+        "model": "staged",
         "notes": [],
         "candidates": candidates,
     }
@@ -48,6 +51,7 @@ def result(status="located"):
 class StagedLocator:
     def __init__(self, map_path, metres_per_pixel, progress):
         self.progress = progress
+        self.map = SimpleNamespace(frame=MapFrame(1, 1, given_metres_per_pixel=1))
 
     def locate(self, photo_path, options):
         while (Path(os.environ["CROSSFIX_DATA"]) / "hold").exists():
@@ -57,7 +61,14 @@ class StagedLocator:
             if image.width == FATAL:
                 os.kill(os.getpid(), signal.SIGKILL)
             status = {UNCERTAIN: "uncertain", FAILED: "failed"}.get(image.width, "located")
-        return SimpleNamespace(to_json=lambda: result(status))
+            report = result(status) | {"heat": [[450, 100, 0.7, 4]]}
+            if image.width == ROUND:
+                report |= {"camera": "panorama"}
+                report["candidates"][0]["field_of_view_deg"] = 360
+        return SimpleNamespace(to_report=lambda: report)
+
+    def use_references(self, references):
+        pass
 
     def close(self):
         pass

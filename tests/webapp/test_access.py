@@ -1,27 +1,115 @@
-"""Walks every route. A new one is taken to need a member until it is listed here."""
+"""Walks every route as everybody. A route or a method that has no rule here fails."""
 
 import pytest
+from django.db import transaction
 from django.urls import get_resolver, reverse
 from rest_framework.test import APIClient
 
-from tests.webapp import files, staged
-from tests.webapp.calls import Member, error_code
+from tests.webapp import files
+from tests.webapp.calls import Member, WorkerClient, error_code
+from webapp.accounts.services import create_token
 from webapp.jobs.models import Job
-from webapp.maps.models import Map, MapUpload
 from webapp.photos.models import Photo
-from webapp.projects.models import Project
+from webapp.projects.models import Deletion, Project, Role
+from webapp.uploads.services import begin
 
 METHODS = ["get", "head", "post", "put", "patch", "delete"]
-PUBLIC = {"sign-in", "setup"}
-ANY_ACCOUNT = {"projects", "api-projects", "password", "sign-out"}
-ADMIN_ONLY = [
-    ("post", "project-delete"),
-    ("post", "map-remove"),
-    ("post", "member-add"),
-    ("post", "member-remove"),
-    ("delete", "api-project"),
-    ("delete", "api-map"),
-]
+ALL = set(Role.values)
+OPERATORS, REVIEWERS, ADMINS = {"operator", "admin"}, {"reviewer", "admin"}, {"admin"}
+PUBLIC = {"sign-in", "setup", "forgot", "reset", "join"}
+ANY_ACCOUNT = {"projects", "account", "password", "sign-out"}
+ANY_ACCOUNT |= {"api-projects", "api-tokens", "api-deletions"}
+# Outside any project's URLs. To all but the admin who owns them, they do not exist.
+OWNED = {"api-token": "delete", "api-deletion": "delete", "api-deletion-restore": "post"}
+WORKER = {f"worker-{name}" for name in "claim photo reference map heartbeat result release".split()}
+RULES = {
+    "project": {"get": ALL},
+    "project-review": {"get": ALL},
+    "project-data": {"get": ALL},
+    "project-receipt": {"get": ALL},
+    "project-settings": {"get": OPERATORS},
+    "project-dashboard": {"get": ADMINS},
+    "project-people": {"get": ADMINS},
+    "project-audit": {"get": ADMINS},
+    "api-project": {"get": ALL, "patch": OPERATORS, "delete": ADMINS},
+    "api-basemap": {"put": ADMINS},
+    "api-cameras": {"post": OPERATORS},
+    "api-camera-remove": {"post": OPERATORS},
+    "api-members": {"get": ALL, "post": ADMINS},
+    "api-member": {"delete": ADMINS},
+    "api-invitations": {"get": ADMINS, "post": ADMINS},
+    "api-invitation": {"delete": ADMINS},
+    "api-audit": {"get": ADMINS},
+    "api-dashboard": {"get": ADMINS},
+    "api-uploads": {"post": OPERATORS},
+    "api-upload": {"put": OPERATORS, "delete": OPERATORS},
+    "api-upload-map": {"post": OPERATORS},
+    "api-upload-unpack": {"post": OPERATORS},
+    "api-maps": {"get": ALL},
+    "api-map-version": {"get": ALL, "patch": OPERATORS, "delete": ADMINS},
+    "api-map-use": {"post": ADMINS},
+    "api-map-file": {"get": ALL},
+    "api-map-system": {"get": ALL},
+    "api-tile": {"get": ALL},
+    "api-assets": {"get": ALL, "post": OPERATORS},
+    "api-asset-layer": {"delete": OPERATORS},
+    "api-batches": {"get": ALL, "post": OPERATORS},
+    "api-batch": {"get": ALL, "patch": OPERATORS, "delete": ADMINS},
+    "api-offers": {"post": OPERATORS},
+    "api-photos": {"get": ALL, "post": OPERATORS},
+    "api-photo": {"get": ALL, "delete": OPERATORS},
+    "api-photo-locate": {"post": OPERATORS},
+    "api-photo-original": {"get": ALL},
+    "api-photo-copy": {"get": ALL},
+    "api-photo-evidence": {"get": ALL},
+    "api-photo-decide": {"post": REVIEWERS},
+    "api-photo-undo": {"post": REVIEWERS},
+    "api-photo-snap": {"post": REVIEWERS},
+    "api-photo-marks": {"post": REVIEWERS},
+    "api-locate": {"post": OPERATORS},
+    "api-cancel": {"post": OPERATORS},
+    "api-options": {"post": OPERATORS},
+    "api-delete": {"post": OPERATORS},
+    "api-assign": {"post": REVIEWERS},
+    "api-points": {"get": ALL},
+    "api-spot": {"get": ALL},
+    "api-export": {"get": ALL},
+    "api-queue": {"post": REVIEWERS},
+    "api-holds": {"post": REVIEWERS},
+    "api-samples": {"post": REVIEWERS},
+    "api-sample": {"get": REVIEWERS},
+    "api-sample-accept": {"post": REVIEWERS},
+    "api-sample-undo": {"post": REVIEWERS},
+    "api-marks": {"get": ALL},
+    "api-mark": {"delete": REVIEWERS},
+    "api-training-sets": {"get": ALL, "post": ADMINS},
+    "api-training-set": {"get": ADMINS, "delete": ADMINS},
+}
+CAMERA = {"kind": "perspective", "height_m": 2, "tilt_deg": 90, "bank_deg": 0}
+CAMERA |= {"field_of_view_deg": 70}
+POSE = {"x": 450, "y": 100, "theta": 1}
+VIEW = "&".join(f"{name}={value}" for name, value in (POSE | CAMERA).items())
+# What gets a call past its shape, so that it reaches the thing that its URL names.
+QUERIES = {
+    "api-upload": ["offset=0"],
+    "api-map-system": ["code=3857"],
+    "api-photo-evidence": [VIEW],
+    "api-points": ["box=0,0,600,400&cell_px=10"],
+    "api-spot": ["x=1&y=1"],
+    "api-export": [f"format={each}" for each in ("csv", "geojson", "kml", "gpkg", "photos")],
+}
+BODIES = {
+    "api-batch": {"name": "a"},
+    "api-offers": {"files": []},
+    "api-photo-decide": {"revision": 0, "verdict": "rejected"},
+    "api-photo-undo": {"revision": 0},
+    "api-photo-snap": {"pose": POSE, "camera": CAMERA},
+    "api-photo-marks": {"u": 0, "v": 0},
+}
+VARIANTS = {
+    "api-photo-copy": [{"size": each} for each in ("thumbnail", "preview", "full")],
+    "api-photo-evidence": [{"kind": each} for each in ("map", "photo", "expected", "matches")],
+}
 
 
 def routes(patterns=None, outer=()):
@@ -34,94 +122,135 @@ def routes(patterns=None, outer=()):
 
 
 ROUTES = dict(routes())
-WORKER = {name for name in ROUTES if name.startswith("worker-")}
-MEMBER = set(ROUTES) - PUBLIC - ANY_ACCOUNT - WORKER
 
 
 @pytest.fixture
-def url_of(admin, operator, project, worker):
+def urls_of(admin, project, placed, join, monkeypatch):
     """URLs of things that exist, so that a 404 can only be a refusal."""
-    overhead, photo = admin.add_map().json(), admin.add_photo().json()
-    worker.report(worker.claim(), "result", staged.result())
-    upload = MapUpload.objects.create(project=project, name="m", suffix=".raster", size=9)
-    upload.folder.mkdir(parents=True)
-    upload.path.touch()
+    photo, spare = placed(), placed()
+    admin.decide(photo, rank=1)
+    admin.delete(placed()["url"])
+    monkeypatch.setitem(BODIES, "api-upload-unpack", {"batch": spare["batch"]})
     known = {
         "project_id": project.pk,
         "photo_id": photo["id"],
-        "upload_id": upload.pk,
-        "user_id": operator.user.pk,
-        "job_id": Job.objects.get().pk,
-        "size": "preview",
-        "rank": 1,
+        "sha256": photo["sha256"],
+        "batch_id": spare["batch"],
+        "map_id": photo["map"],
+        "user_id": join("spare", "viewer").user.pk,
+        "job_id": Job.objects.first().pk,
+        "mark_id": admin.do(f"photos/{photo['id']}/marks", u=0.5, v=0.9)["id"],
+        "sample_id": admin.do("samples")["id"],
+        "set_id": admin.do("training-sets", name="First")["id"],
+        "layer_id": admin.add_assets(files.assets()).json()["id"],
+        "invitation_id": admin.do("invitations", name="Dee", role="viewer")["id"],
+        "token_id": create_token(admin.user, "CI")[0].pk,
+        "deletion_id": Deletion.objects.get().pk,
+        "upload_id": begin(project, admin.user, "map.tif", 9, "").pk,
         **dict.fromkeys(["level", "column", "row"], 0),
     }
 
-    def url(name, **changes):
-        values = known | {"sha256": (overhead if name == "api-tile" else photo)["sha256"]} | changes
-        return reverse(name, kwargs={key: values[key] for key in ROUTES[name]})
+    def urls(name, **changes):
+        for variant in VARIANTS.get(name, [{}]):
+            values = known | variant | changes
+            url = reverse(name, kwargs={key: values[key] for key in ROUTES[name]})
+            yield from (f"{url}?{query}" for query in QUERIES.get(name, [""]))
 
-    return url
-
-
-def answers(client, url):
-    """The statuses of the methods that the route has."""
-    return {getattr(client, method)(url).status_code for method in METHODS} - {405}
+    return urls
 
 
-def test_every_route_has_a_name_of_its_own():
-    assert None not in ROUTES
-    assert len(ROUTES) == len(list(routes()))
+def answer(client, method, name, url):
+    """Whatever the call changes is undone."""
+    body = () if method in ("get", "head") else (BODIES.get(name, {}), "json")
+    with transaction.atomic():
+        response = getattr(client, method)(url, *body)
+        transaction.set_rollback(True)
+    return response
 
 
-def test_a_visitor_is_sent_to_sign_in_everywhere(url_of):
+def statuses(client, name, urls):
+    found = {answer(client, method, name, url).status_code for url in urls for method in METHODS}
+    return found - {405}
+
+
+def test_every_route_has_one_name_and_one_rule():
+    ruled = [*PUBLIC, *ANY_ACCOUNT, *OWNED, *WORKER, *RULES]
+    assert sorted(name for name, _ in routes()) == sorted(ruled)
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_each_role_can_do_what_its_rules_say_and_no_more(urls_of, join, project, role):
+    member = join("dee", role)
+    upload = begin(project, member.user, "map.tif", 9, "")
+    for name, rules in RULES.items():
+        for url in urls_of(name, upload_id=upload.pk):
+            for method in METHODS:
+                response = answer(member, method, name, url)
+                status, roles = response.status_code, rules.get(method.replace("head", "get"))
+                refused = status == 403 and b"needs the role" in response.content
+                if roles is None:
+                    assert status == 405, (method, url)
+                elif role not in roles:
+                    assert refused or (status, method) == (403, "head"), (method, url)
+                elif method in ("get", "head"):
+                    assert status == 200, (method, url)
+                else:
+                    assert not refused, (method, url)
+                    assert status not in (401, 404, 405, 500), (method, url)
+
+
+def test_a_visitor_is_sent_to_sign_in_everywhere(urls_of):
     for name in set(ROUTES) - PUBLIC:
-        url = url_of(name)
-        for method in METHODS:
-            response = getattr(APIClient(), method)(url)
-            if url.startswith("/api/"):
-                assert response.status_code == 401, (method, url)
-            else:
-                assert response.url.startswith("/sign-in?"), (method, url)
+        for url in urls_of(name):
+            for method in METHODS:
+                response = getattr(APIClient(), method)(url)
+                if url.startswith("/api/"):
+                    assert response.status_code == 401, (method, url)
+                else:
+                    assert response.url.startswith("/sign-in?"), (method, url)
 
 
-def test_an_outsider_finds_nothing_of_the_project(url_of, outsider):
-    for name in MEMBER:
-        assert answers(outsider, url_of(name)) == {404}, name
+def test_an_outsider_finds_nothing_of_the_project_even_through_their_own(urls_of, outsider):
+    own = Project.objects.get(name="Elsewhere")
+    Member(outsider.user, own).add_map()
+    for name in [*RULES, *OWNED]:
+        assert statuses(outsider, name, urls_of(name)) == {404}, name
+        if name in RULES and len(ROUTES[name]) > 1:
+            assert statuses(outsider, name, urls_of(name, project_id=own.pk)) == {404}, name
+    for page in ("/", "/account", "/api/v1/projects", "/api/v1/deletions", "/api/v1/tokens"):
+        assert not {b"Quarry", b"CI", b"subject"} & set(outsider.get(page).content.split(b'"'))
     assert b"Quarry" not in outsider.get("/").content
-    assert [p["name"] for p in outsider.get("/api/v1/projects").json()["projects"]] == ["Elsewhere"]
 
 
-def test_an_outsider_cannot_reach_things_through_their_own_project(url_of, outsider):
-    own = Project.objects.get(name="Elsewhere").pk
-    for name in MEMBER:
-        if len(ROUTES[name]) > 1:
-            assert answers(outsider, url_of(name, project_id=own)) == {404}, name
+def test_only_its_owner_finds_a_token_or_a_deletion(urls_of, admin, join):
+    others = [join(role, role) for role in ALL - ADMINS]
+    for name, method in OWNED.items():
+        (url,) = urls_of(name)
+        assert {answer(other, method, name, url).status_code for other in others} == {404}
+        assert answer(admin, method, name, url).status_code == 204
 
 
-def test_a_member_reads_every_route(url_of, operator):
-    for name in MEMBER:
-        assert operator.get(url_of(name)).status_code in (200, 405), name
+def test_a_deleted_project_is_gone_for_its_own_members(urls_of, admin):
+    admin.delete(admin.api)
+    for name in RULES:
+        assert statuses(admin, name, urls_of(name)) == {404}, name
 
 
-def test_people_cannot_act_as_workers_nor_workers_as_people(url_of, admin, worker):
+def test_people_cannot_act_as_workers_nor_workers_as_people(urls_of, admin):
+    bearer, worker = APIClient(), WorkerClient("other")
+    bearer.credentials(HTTP_AUTHORIZATION=f"Bearer {create_token(admin.user, 'CI')[1]}")
     for name in WORKER:
-        assert answers(admin, url_of(name)) == {401}, name
-    for name in MEMBER | ANY_ACCOUNT:
-        assert answers(worker, url_of(name)) <= {401, 302}, name
-
-
-def test_an_operator_cannot_do_an_admins_work(url_of, operator, project):
-    for method, name in ADMIN_ONLY:
-        assert getattr(operator, method)(url_of(name)).status_code == 403, name
-    assert Map.objects.exists()
-    assert project.memberships.count() == 2
+        assert (
+            statuses(admin, name, urls_of(name)) == statuses(bearer, name, urls_of(name)) == {401}
+        )
+    for name in [*RULES, *OWNED, *ANY_ACCOUNT]:
+        assert statuses(worker, name, urls_of(name)) <= {401, 302}, name
 
 
 def test_a_write_needs_the_csrf_token(admin, project):
     forged = Member(admin.user, project, enforce_csrf_checks=True)
     assert error_code(forged.add_photo(files.photo())) == 4103
-    assert forged.post(f"{admin.pages}/delete").status_code == 403
+    assert forged.post("/account").status_code == 403
     assert not Photo.objects.exists()
 
 

@@ -1,9 +1,12 @@
+import re
+
 import pytest
+from django.utils import timezone
 
 from localization.errors import CrossfixError
 from tests.webapp.processes import PASSWORD
-from webapp.accounts import services
-from webapp.accounts.models import User
+from webapp.accounts import services, throttling
+from webapp.accounts.models import ApiToken, Attempt, User
 from webapp.projects.services import create_project
 
 pytestmark = pytest.mark.django_db
@@ -64,3 +67,58 @@ def test_a_person_changes_their_password(client):
     new = dict.fromkeys(["new_password1", "new_password2"], "another-long-one")
     assert client.post("/password", {"old_password": PASSWORD, **new}).url == "/"
     assert User.objects.get().check_password("another-long-one")
+
+
+def sign_in(client, name="ana", password=PASSWORD, address="10.0.0.1"):
+    form = {"username": name, "password": password}
+    return client.post("/sign-in", form, REMOTE_ADDR=address).status_code
+
+
+def test_guessing_is_stopped_for_a_time_but_does_not_lock_the_owner_out(client):
+    services.create_user("ana", PASSWORD)
+    assert [sign_in(client, "Ana", "guess") for _ in range(6)] == [200] * 5 + [429]
+    assert (sign_in(client), sign_in(client, address="10.0.0.2")) == (429, 302)
+    Attempt.objects.update(at=timezone.now() - throttling.WINDOW)
+    assert [sign_in(client) for _ in range(7)] == [302] * 7
+
+
+@pytest.mark.parametrize(("varied", "allowed"), [("name", 50), ("address", 30)])
+def test_guessing_is_stopped_across_names_and_across_addresses(client, varied, allowed):
+    statuses = [sign_in(client, **{varied: f"10.1.1.{each}"}) for each in range(allowed + 1)]
+    assert statuses == [200] * allowed + [429]
+
+
+def test_a_lost_password_is_reset_once_by_mail(client, settings, mailoutbox):
+    assert b"sends no mail" in client.get("/forgot").content
+    settings.SENDS_MAIL = True
+    client.force_login(services.create_user("ana", PASSWORD))
+    for address, password in [("eve@example.org", "guess"), ("ana@example.org", PASSWORD)]:
+        client.post("/account", {"email": address, "password": password})
+    client.logout()
+    addresses = ["eve@example.org", *["ana@example.org"] * 4]
+    statuses = [client.post("/forgot", {"email": each}).status_code for each in addresses]
+    assert statuses == [302] * 4 + [200]
+    assert [mail.to for mail in mailoutbox] == [["ana@example.org"]] * 3
+    link = re.search(r"http://testserver(\S+)", mailoutbox[0].body)[1]
+    client.post(
+        client.get(link).url, dict.fromkeys(["new_password1", "new_password2"], "a-new-long-one")
+    )
+    assert sign_in(client, password="a-new-long-one") == 302
+    assert b"has been used" in client.get(link, follow=True).content
+
+
+def test_a_token_acts_as_its_user_until_it_is_revoked_and_makes_no_others(client):
+    client.force_login(services.create_user("ana", PASSWORD))
+    made = client.post("/api/v1/tokens", {"name": "CI"}, "application/json").json()
+    assert made["token"] not in f"{ApiToken.objects.values()}{client.get('/account').content}"
+    script = type(client)(
+        enforce_csrf_checks=True, headers={"Authorization": f"Bearer {made['token']}"}
+    )
+    statuses = [
+        script.post(f"/api/v1/{path}", {"name": "Pit"}, "application/json").status_code
+        for path in ("projects", "tokens")
+    ]
+    assert statuses == [201, 403]
+    assert client.get("/api/v1/tokens").json()["tokens"][0]["last_used_at"]
+    client.delete(f"/api/v1/tokens/{made['id']}")
+    assert script.get("/api/v1/projects").status_code == 401

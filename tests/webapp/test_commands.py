@@ -36,7 +36,7 @@ def test_an_import_accounts_for_every_photo(run, tmp_path):
     (site / "site.json").write_text(json.dumps({"synthetic": True, "camera_height_m": 2.6}))
     done = run("import", site)
     assert done.exit_code == 1
-    assert "2 added, 1 duplicate, 1 failed" in done.stdout
+    assert "2 accepted, 1 duplicate, 1 failed" in done.stdout
     assert done.stderr.splitlines()[-1].startswith("cut.jpg: ")
     project = Project.objects.get()
     assert (project.name, project.synthetic) == ("Pit", True)
@@ -49,7 +49,7 @@ def test_an_import_with_a_bad_map_leaves_no_project(run, tmp_path, stored_files)
     site = files.site(tmp_path / "site", {"a.jpg": files.photo()})
     (site / "map.tif").write_bytes(files.picture(files.quartered()))
     assert "scale is unknown" in run("import", site).stderr
-    assert not Project.objects.exists()
+    assert not Project.everything.exists()
     assert stored_files() == []
     assert run("import", site, "--metres-per-pixel", 0.5).exit_code == 0
 
@@ -68,3 +68,9 @@ def test_a_lost_password_is_replaced_from_the_command_line(run):
     assert "too short" in run("user", "password", "ana", "--password-stdin", stdin="x").stderr
     run("user", "password", "ana", "--password-stdin", stdin="another-long-one\r\n")
     assert User.objects.get().check_password("another-long-one")
+
+
+def test_a_token_from_the_command_line_opens_the_api(run, client):
+    run("user", "create", "ana", "--password-stdin", stdin=PASSWORD)
+    headers = {"Authorization": f"Bearer {run('token', 'create', 'ana').stdout.strip()}"}
+    assert client.get("/api/v1/projects", headers=headers).json() == {"projects": []}

@@ -5,8 +5,9 @@ import pytest
 import rasterio
 from PIL import Image
 from pyproj import CRS
+from rasterio.transform import Affine
 
-from tests.webapp import files, staged
+from tests.webapp import files
 from tests.webapp.calls import error_code, streamed
 from webapp import limits
 
@@ -52,7 +53,7 @@ def test_sidecars_place_a_plain_image(operator, sidecars):
 
 @pytest.mark.parametrize("sidecars", [{}, {"site.pgw": WORLD}], ids=["alone", "no crs"])
 def test_a_map_of_unknown_scale_takes_one_without_a_new_upload(operator, worker, sidecars):
-    url = operator.send_map(PLAIN, "site.png")
+    url = operator.upload(PLAIN, "site.png")
     assert error_code(operator.finish_map(url, sidecars)) == 4106
     for impossible in ("0", "-1", "nan"):
         assert operator.finish_map(url, sidecars, impossible).status_code == 400
@@ -95,7 +96,7 @@ def test_a_map_cut_short_is_refused_under_its_own_name(operator):
 
 def test_chunks_may_repeat_but_not_skip_or_overrun(operator):
     content = files.geotiff()
-    url = operator.begin_map(len(content)).json()["url"]
+    url = operator.begin_upload(len(content)).json()["url"]
     assert operator.put_chunk(url, 1000, content[1000:]).status_code == 409
     for _ in range(2):
         assert operator.put_chunk(url, 0, content[:1000]).json()["received"] == 1000
@@ -106,22 +107,26 @@ def test_chunks_may_repeat_but_not_skip_or_overrun(operator):
 
 
 def test_a_map_past_the_limit_is_refused_before_it_is_sent(operator):
-    assert operator.begin_map(limits.MAP_BYTES + 1).status_code == 413
+    assert operator.begin_upload(limits.UPLOAD_BYTES + 1).status_code == 413
 
 
-def test_a_second_map_does_not_replace_the_first(operator):
-    first = operator.add_map().json()
-    assert operator.begin_map(100).status_code == 409
-    assert operator.get(f"{operator.api}/map").json() == first
-
-
-def test_removing_the_map_keeps_the_photos_and_drops_their_poses(admin, worker, stored_files):
-    admin.add_map()
-    admin.add_photo()
-    worker.report(worker.claim(), "result", staged.result())
-    admin.post(f"{admin.pages}/map/remove")
-    assert [(photo["status"], photo["result"]) for photo in admin.photos()] == [("waiting", None)]
-    assert "map.tif" not in stored_files()
+def test_only_an_admin_adds_a_version_and_its_photos_are_located_again(admin, operator, placed):
+    placed()
+    assert error_code(operator.add_map()) == 4103
+    half = files.quartered()
+    half[:, 200:] = 0
+    second = admin.add_map(files.geotiff(files.NORTH_UP @ Affine.scale(4), rgb=half)).json()
+    assert [(each["version"], each["is_current"]) for each in admin.ask("maps")["maps"]] == [
+        (1, False),
+        (2, True),
+    ]
+    assert second["report"]["source"] == "GTiff, 3 × uint8"
+    assert second["report"]["imagery_ha"] == pytest.approx(32, abs=1)
+    assert ["too coarse" in second["report"]["notes"][0], len(second["report"]["notes"])] == [
+        True,
+        2,
+    ]
+    assert [(photo["status"], photo["pose"]) for photo in admin.photos()] == [("queued", None)]
 
 
 def test_tiles_follow_the_grid_and_are_clear_beyond_its_edge(operator):

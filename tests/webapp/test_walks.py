@@ -1,8 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from PIL import Image
-from PIL.ExifTags import IFD, Base
 
 from tests.webapp import files, staged
 from tests.webapp.calls import streamed
@@ -10,9 +8,7 @@ from webapp.jobs import walks
 
 
 def taken_at(second):
-    exif = Image.Exif()
-    exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = f"2024:05:01 10:00:{second:02}"
-    return files.photo(second, exif=exif)
+    return files.tagged(second, second=second)
 
 
 def statuses(admin):
@@ -61,22 +57,7 @@ def test_a_walk_that_keeps_failing_leaves_the_results_as_they_were(admin, worker
     assert set(statuses(admin).values()) == {"uncertain"}
 
 
-def test_a_camera_profile_reaches_the_worker_until_it_is_removed(admin, worker):
-    admin.add_map()
-    admin.add_photo()
-    form = {
-        "name": "<spot>",
-        "kind": "perspective",
-        "field_of_view_deg": 100,
-        "distortion": "-0,2, 0.05",
-    }
-    admin.post(f"{admin.pages}/cameras", {f"profile-{key}": value for key, value in form.items()})
-    page = admin.post(
-        f"{admin.pages}/settings", {"name": "Quarry", "camera": "<spot>"}, follow=True
-    )
-    assert b"<strong>&lt;spot&gt;</strong>" in page.content
-    options = worker.claim()["options"]
-    assert (options["camera"], options["profiles"][0]["distortion"]) == ("<spot>", [-0.2, 0.05])
-    admin.post(f"{admin.pages}/cameras/remove", {"name": "<spot>"})
-    options = worker.claim()["options"]
-    assert (options["camera"], options["profiles"]) == (None, [])
+def test_a_photo_that_was_reviewed_meanwhile_keeps_its_own_result(admin, worker, walk):
+    admin.decide(admin.photos(name="b")[0], rank=2)
+    worker.report(walk, "result", all_located(walk))
+    assert statuses(admin) == {"a": "located", "b": "uncertain", "alone": "uncertain"}

@@ -53,8 +53,11 @@ def brief_json(photo: Photo) -> Json:
 
 def view_json(photo: Photo, overhead: Map, pose: PixelPose, camera: Json) -> Json:
     """A pose, with what it takes to draw it and to ask for its evidence."""
-    window = Window.of(standing.posed_at(photo, overhead, pose, camera))
-    return {"pose": asdict(pose), "camera": camera, "window": asdict(window)}
+    posed, outline_m = standing.posed_at(photo, overhead, pose, camera), None
+    if posed.aloft:
+        outline_m = (posed.at_origin.footprint(steps=5) * (1, -1)).round(1).tolist()
+    window = asdict(Window.of(posed))
+    return {"pose": asdict(pose), "camera": camera, "window": window, "outline_m": outline_m}
 
 
 def taken_at(taken_s: float | None) -> str | None:

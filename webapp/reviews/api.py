@@ -115,7 +115,6 @@ def undo(call: Call, photo_id: int) -> dict[str, Any]:
         raise Conflict(f"{photo} has no decision to undo.", "Nothing was changed.")
     _require_own(call, photo.decision.user_id)
     decisions.undo(call.project, [photo.decision], call.user)
-    holding.hold(call.project.photos.all(), call.user, [photo_id])
     call.record("undid a decision", photo.name)
     return details_json([photo_for(call, photo_id)], current_map(call.project))[0]
 

@@ -36,12 +36,11 @@ export function candidateMarks(photo, index, grid) {
   return index === 0 && ellipse ? [...marks, doubt(pose, ellipse, grid)] : marks;
 }
 
-/** The same for a pose that a reviewer has set. From the air, the window stands for the view. */
-export function viewMarks({ pose, camera, window }, grid, look, label) {
+/** The same for a pose that a reviewer has set. */
+export function viewMarks({ pose, camera, outline_m }, grid, look, label) {
   const outline =
-    camera.kind === "drone"
-      ? windowCorners(pose, window, grid)
-      : cone(pose, camera.field_of_view_deg, grid);
+    outline_m?.map((step) => grid.beside(pose, ...step)) ??
+    cone(pose, camera.field_of_view_deg, grid);
   return [area(outline, look, 1), pin(pose, look, label, 12, 1)];
 }
 

@@ -133,9 +133,16 @@ export class Desk {
 
   #move(pose, settled) {
     if (!this.photo) return;
-    const { camera, window } = this.#view;
+    const { camera, window, outline_m } = this.#view;
     // The fit's error was of the pose that is being left.
-    this.#own = { pose, window, camera: { ...camera, error_m: null }, placed: true, moved: true };
+    this.#own = {
+      pose,
+      window,
+      outline_m,
+      camera: { ...camera, error_m: null },
+      placed: true,
+      moved: true,
+    };
     this.#chosen = OWN;
     this.#setMarking(false);
     this.#map.show(this.photo, this.#own, this.#own);

@@ -54,11 +54,13 @@ export class ReviewMap {
     this.#marks.forEach(([, pin], index) => {
       pin.set("target", { index });
     });
+    const chosen = view === own ? photo.views.length : photo.views.indexOf(view);
     const defects = photo.marks.flatMap((mark, index) =>
       mark.line ? [defectMark(mark, String(index + 1), grid)] : [],
     );
     replaceFeatures(this.#layers.poses, [
-      ...this.#marks.flat(),
+      // Footprints and circles overlap, so only the chosen pose shows its own.
+      ...this.#marks.flatMap((marks, index) => (index === chosen ? marks : [marks[1]])),
       ...photo.neighbours.filter(({ pose }) => pose).map(neighbourMark),
       ...gpsMarks(photo, grid),
       ...areaMarks(photo),

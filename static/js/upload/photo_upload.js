@@ -77,6 +77,7 @@ export class PhotoUpload {
         else this.#note(some[index], line);
       });
     }
+    if (!wanted.length) return;
     let done = items.length - wanted.length;
     const label = () => `Uploading: ${number(done)} of ${number(items.length)} files`;
     const sizeOf = ({ file }) => file?.size ?? 0;
