@@ -1,5 +1,6 @@
 """Runs the web server and its worker until interrupted."""
 
+import gc
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 from django.conf import settings
+from django.urls import get_resolver
 from filelock import FileLock, Timeout
 
 from localization.errors import BadOption, InternalError
@@ -37,6 +39,9 @@ class Server:
         )
         # uvicorn raises its signal again after shutting down, and SIGTERM would skip `finally`.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # The libraries' objects never die, and each full collection would stall a request on them.
+        get_resolver().resolve("/")
+        gc.freeze()
         supervisor = Supervisor(self.url)
         supervisor.start()
         try:

@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import F, QuerySet
 
+from localization.options import LocateOptions
 from localization.query import AIR_HEIGHT_M
 from webapp.jobs.models import Job, Kind
 from webapp.photos import overrides
 from webapp.photos.models import Photo, Review
 
 # A worker reads each once, so these bound the wait after thousands are accepted in bulk.
-_NEAREST, _NEWEST = 200, 1000
+_NEAREST, _NEWEST = 100, 500
 _POSED = [Review.ACCEPTED, Review.CORRECTED, Review.FLAGGED]
 
 
@@ -34,14 +36,13 @@ def offered(job: Job) -> list[Photo]:
 
 
 def reference_json(photo: Photo) -> dict[str, Any]:
-    options = replace(overrides.camera_options(photo), ignore_priors=True)
     return {
         "id": str(photo.decision_id),
         "name": photo.name,
         "sha256": photo.sha256,
-        "pose": photo.pose and asdict(photo.pose),
+        "pose": {"x": photo.x, "y": photo.y, "theta": photo.theta},
         "fitted": _fitted(photo),
-        "options": asdict(options),
+        "options": _options_json(overrides.camera_options(photo)),
     }
 
 
@@ -53,6 +54,11 @@ def leaning_on(decision_ids: Iterable[int]) -> list[int]:
     """The photos whose latest results were found with the help of these decisions."""
     jobs = Job.objects.filter(is_latest=True, leans_on__in=decision_ids)
     return list(jobs.values_list("photo", flat=True).distinct())
+
+
+@lru_cache(64)
+def _options_json(options: LocateOptions) -> dict[str, Any]:
+    return asdict(replace(options, ignore_priors=True))
 
 
 def _expected_at(job: Job) -> tuple[float, float] | None:

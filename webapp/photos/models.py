@@ -67,7 +67,10 @@ class Entry(models.Model):
         return self.name
 
 
-def _index(name: str, *fields: str) -> models.Index:
+def _index(name: str, *order: str) -> models.Index:
+    """With every column that filters read, so that no count or list has to visit the table."""
+    filtered = ("status", "review", "off_map", "batch", "assignee", "decision", "device", "name")
+    fields = list(dict.fromkeys(["project", *order, *filtered, "deletion"]))
     return models.Index(fields=fields, name=f"photo_{name}", condition=models.Q(deletion=None))
 
 
@@ -119,24 +122,16 @@ class Photo(Deletable):
     description = models.JSONField()
 
     class Meta:
-        # Each list, count and map view reads one of these alone, however many photos there are.
         indexes = [
-            _index("names", "project", "sort_name", "id", "name", "device", "assignee", "off_map"),
-            _index("statuses", "project", "status", "sort_name", "id", "review", "batch"),
-            _index("reviews", "project", "review", "sort_name", "id", "status", "batch"),
-            _index("queue", "project", "review", "queue_rank", "id", "assignee", "status", "batch"),
-            _index(
-                "places", "project", "x", "y", "theta", "trusted", "reach_px", "status", "review"
-            ),
-            _index("times", "project", "device", "taken_s"),
-            _index("sizes", "project", "size"),
-            models.Index(
-                fields=["project"],
-                name="photo_off_map",
-                condition=models.Q(deletion=None, off_map=True),
-            ),
+            _index("counts"),
+            _index("names", "sort_name", "id"),
+            _index("queue", "review", "queue_rank", "id"),
+            _index("places", "x", "y", "theta", "trusted", "reach_px", "taken_s"),
+            _index("times", "device", "taken_s"),
+            models.Index(fields=["size"], name="photo_sizes"),
         ]
-        constraints = [models.UniqueConstraint(fields=["project", "sha256"], name="photo_once")]
+        # With the project first, the planner would scan this for want of a narrower index.
+        constraints = [models.UniqueConstraint(fields=["sha256", "project"], name="photo_once")]
 
     def __str__(self) -> str:
         return self.name

@@ -62,7 +62,7 @@ def showing(
     )
     times = near.values_list("id", "taken_s")
     newest = sorted(times, key=lambda row: (row[1] is None, -(row[1] or 0), row[0]))
-    for ids in chunks((pk for pk, _ in newest), 200):
+    for ids in chunks((pk for pk, _ in newest), 100):
         found = overhead.project.photos.in_bulk(ids)
         for photo in filter(None, map(found.get, ids)):
             posed = standing.posed(photo, overhead)

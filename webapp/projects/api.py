@@ -121,15 +121,19 @@ def _summary(project: Project) -> dict[str, Any]:
 
 
 def _details(project: Project) -> dict[str, Any]:
-    overhead, photos = current_map(project), project.photos
-    counts = dict(photos.values_list("status").annotate(Count("id")))
-    reviews = dict(photos.values_list("review").annotate(Count("id")))
+    overhead, off_map = current_map(project), 0
+    counts, reviews = dict.fromkeys(Status.values, 0), dict.fromkeys(Review.values, 0)
+    groups = project.photos.values_list("status", "review", "off_map").annotate(count=Count("*"))
+    for status, review, is_off, count in groups:
+        counts[status] += count
+        reviews[review] += count
+        off_map += count * is_off
     return _summary(project) | {
         "revision": project.revision,
         "options": project.options,
         "map": map_json(overhead) if overhead else None,
-        "counts": {status: counts.get(status, 0) for status in Status.values},
-        "reviews": {review: reviews.get(review, 0) for review in Review.values},
-        "off_map": photos.filter(off_map=True).count(),
+        "counts": counts,
+        "reviews": reviews,
+        "off_map": off_map,
         "activity": activity(project),
     }

@@ -20,29 +20,32 @@ DAYS = 14
 def failures(photos: QuerySet[Photo]) -> QuerySet[Photo]:
     """Those that got no answer, or whose first candidate a reviewer overruled."""
     wrong = Q(decision__first_was_right=False) | Q(review__in=[Review.FLAGGED, Review.REJECTED])
-    return photos.filter(Q(status=Status.FAILED) | wrong)
+    # By id, so that an index finds the few and only their rows are read.
+    failed = photos.filter(Q(status=Status.FAILED) | wrong)
+    return Photo.objects.filter(pk__in=failed.values("id"))
 
 
 def figures(project: Project) -> dict[str, Any]:
     statuses = Counter(dict(project.photos.values_list("status").annotate(Count("id"))))
     answered = sum(statuses[each] for each in (Status.LOCATED, Status.UNCERTAIN, Status.FAILED))
     reviewed = project.photos.exclude(review=Review.PENDING)
-    standing = Decision.objects.filter(standing_for__in=reviewed)
+    standing = Decision.objects.filter(pk__in=reviewed.values("decision"))
     # Nobody looked at those that were accepted in bulk.
     looked_at = standing.filter(sample=None, first_was_right__isnull=False)
+    by_status = _agreement(looked_at, "model_status")
     return {
         "photos": statuses.total(),
         "located": _share(statuses[Status.LOCATED], answered),
         "reviewed": _share(reviewed.count(), statuses.total()),
         "days": _days(project),
         "agreement": {
-            status: _agreement(looked_at.filter(model_status=status))
+            status: by_status.get(status, _share(0, 0))
             for status in (Status.LOCATED.value, Status.UNCERTAIN.value)
         },
         "between_reviewers": _between_reviewers(standing),
         "reviewers": [
-            {"name": name} | _agreement(looked_at.filter(user__username=name))
-            for name in sorted(looked_at.values_list("user__username", flat=True).distinct())
+            {"name": name} | share
+            for name, share in _agreement(looked_at, "user__username").items()
         ],
         "failure_reasons": _reasons(project, standing),
         "failures": failures(project.photos.all()).count(),
@@ -54,9 +57,10 @@ def _share(count: int, of: int) -> dict[str, Any]:
     return {"count": count, "of": of, "percent": 100 * count // of if of else None}
 
 
-def _agreement(decisions: QuerySet[Decision]) -> dict[str, Any]:
+def _agreement(decisions: QuerySet[Decision], by: str) -> dict[str, dict[str, Any]]:
     right = Count("id", filter=Q(first_was_right=True))
-    return _share(**decisions.aggregate(count=right, of=Count("id")))
+    groups = decisions.values_list(by).annotate(right=right, all=Count("id")).order_by(by)
+    return {key: _share(count, of) for key, count, of in groups}
 
 
 def _between_reviewers(standing: QuerySet[Decision]) -> dict[str, Any]:

@@ -53,6 +53,10 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField(blank=True)),
             ],
         ),
+        migrations.RemoveConstraint(
+            model_name="photo",
+            name="photo_once",
+        ),
         migrations.RemoveIndex(
             model_name="photo",
             name="photo_changes",
