@@ -25,7 +25,7 @@ static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
 	npm run --silent build
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 demo: install
 	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))

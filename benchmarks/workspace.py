@@ -76,7 +76,9 @@ def main(photos: int, data: Path | None) -> None:
     click.echo(f"{'p95 in ms':28}{_SMALL:>9,}{photos:>9,}    ratio  queries")
     for name, small in times[0].items():
         counts = " ".join(str(each.get(name, "")) for each in queries)
-        click.echo(f"{name:28}{small:9.0f}{times[1][name]:9.0f}{times[1][name] / small:9.1f}  {counts}")
+        click.echo(
+            f"{name:28}{small:9.0f}{times[1][name]:9.0f}{times[1][name] / small:9.1f}  {counts}"
+        )
 
 
 def _prepare(scratch: Path, sizes: tuple[int, ...]) -> list[dict[str, Any]]:
@@ -133,7 +135,9 @@ def _serving() -> Iterator[str]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             lines = iter(server.stdout or ())
-            yield next(found[1] for line in lines if (found := re.match(r"Serving at (\S+)/", line)))
+            yield next(
+                found[1] for line in lines if (found := re.match(r"Serving at (\S+)/", line))
+            )
         finally:
             server.terminate()
 

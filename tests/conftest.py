@@ -8,6 +8,24 @@ from localization.folders import cache_dir
 from localization.simulator.sites import write_site
 
 
+# Tests that share a slow fixture run in one process, and the longest groups start first.
+GROUPS = {
+    "model": ("browser/test_main_flow", "inference", "crossfix", "packaging", "real"),
+    "pages": ("browser",),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def group(item):
+        path = item.nodeid.removeprefix("tests/").partition(".py")[0]
+        return next((name for name, starts in GROUPS.items() if path.startswith(starts)), path)
+
+    items.sort(key=lambda item: [group(item) != name for name in GROUPS])
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """Map indexes are made afresh on each run. Only the downloaded model is kept."""

@@ -48,6 +48,8 @@ async function loadSelected() {
   selected = photo;
   drawSelected();
   if (isNews) overview?.focus();
+  // On a phone the panel is above the list.
+  if (isNews) byId("panel").scrollIntoView({ block: "nearest" });
 }
 
 function drawSelected() {

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.gestures import Site
 from tests.webapp import staged
-from tests.webapp.processes import PATIENCE_S, Installation
+from tests.webapp.processes import PASSWORD, PATIENCE_S, Installation
 
 TIMEOUT_MS = PATIENCE_S * 200
 # Chromium logs each refused or cut-off API call, and tests provoke those on purpose.
@@ -60,11 +60,17 @@ def new_page(browser):
 def server(tmp_path_factory):
     """With a signed-in client for each of its accounts."""
     with Installation(tmp_path_factory.mktemp("staged"), staged.COMMAND) as crossfix:
-        names = ("ana", "ben", "cai")
-        for name in names:
-            crossfix.add_user(name)
+        crossfix.add_user()
         crossfix.start()
-        crossfix.clients = {name: crossfix.sign_in(name) for name in names}
+        ana = crossfix.sign_in()
+        crossfix.clients = {"ana": ana}
+        api = f"/api/v1/projects/{ana.post('/api/v1/projects', json={'name': 'Hall'}).json()['id']}"
+        for name in ("ben", "cai"):
+            link = ana.post(f"{api}/invitations", json={"name": name, "role": "viewer"}).json()[
+                "link"
+            ]
+            form = {"username": name, "password1": PASSWORD, "password2": PASSWORD}
+            crossfix.clients[name] = crossfix.send_form(link, form)
         yield crossfix
 
 

@@ -68,7 +68,9 @@ def check_page(page, name):
     faults = page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")["violations"]
     serious = [fault for fault in faults if fault["impact"] in ("serious", "critical")]
     assert not serious, [(fault["id"], fault["nodes"]) for fault in serious]
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], name
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], (
+        name
+    )
 
 
 def press(page, name):

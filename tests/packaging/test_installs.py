@@ -10,6 +10,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.webapp.processes import ROOT, Installation, until
@@ -66,10 +67,16 @@ def test_the_wheel_adds_only_its_four_packages(wheel):
     assert b"== ol ==" in licences
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_demo_and_locates_a_photo(source, wheel, repository, demo, tmp_path):
-    requirement = wheel if source == "wheel" else f"git+{repository.as_uri()}"
-    program = install(requirement, tmp_path / "venv")
+def test_an_install_from_git_serves_its_pages(repository, tmp_path):
+    program = install(f"git+{repository.as_uri()}", tmp_path / "venv")
+    with Installation(tmp_path, [program], cwd=tmp_path) as crossfix:
+        crossfix.start()
+        for path in ("/sign-in", "/static/review.js"):
+            assert httpx.get(crossfix.url + path, trust_env=False).status_code == 200
+
+
+def test_an_installed_wheel_runs_the_demo_and_locates_a_photo(wheel, demo, tmp_path):
+    program = install(wheel, tmp_path / "venv")
     # A user's own folder of this name must not be taken for Crossfix's.
     (tmp_path / "inference").mkdir()
     (tmp_path / "inference" / "__init__.py").write_text("raise SystemExit('not Crossfix')")

@@ -91,10 +91,13 @@ class Installation:
         return process
 
     def sign_in(self, username="ana", password=PASSWORD):
+        return self.send_form("/sign-in", {"username": username, "password": password})
+
+    def send_form(self, path, form):
+        """Returns the client that the form has signed in."""
         client = httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False)
-        token = client.get("/sign-in").cookies["crossfix_csrf"]
-        form = {"username": username, "password": password, "csrfmiddlewaretoken": token}
-        assert client.post("/sign-in", data=form).status_code == 302
+        token = client.get(path).cookies["crossfix_csrf"]
+        assert client.post(path, data=form | {"csrfmiddlewaretoken": token}).status_code == 302
         client.headers["X-CSRFToken"] = client.cookies["crossfix_csrf"]
         return client
 

@@ -1,5 +1,6 @@
 """`crossfix serve` as real processes, some of which get killed."""
 
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from signal import SIGINT, SIGKILL, SIGTERM
@@ -15,12 +16,20 @@ from webapp import limits
 API = "/api/v1/projects/1"
 
 
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imported")
+    installation = Installation(folder, staged.COMMAND)
+    installation.add_user()
+    photos = {"a.jpg": files.photo(1), "b.jpg": files.photo(2)}
+    installation.run("import", files.site(folder / "site", photos))
+    return installation.data
+
+
 @pytest.fixture
-def crossfix(tmp_path):
+def crossfix(imported, tmp_path):
     with Installation(tmp_path, staged.COMMAND) as installation:
-        installation.add_user()
-        photos = {"a.jpg": files.photo(1), "b.jpg": files.photo(2)}
-        installation.run("import", files.site(tmp_path / "site", photos))
+        shutil.copytree(imported, installation.data)
         yield installation
 
 

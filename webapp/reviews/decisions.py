@@ -22,7 +22,7 @@ from webapp.projects.models import Project
 from webapp.reviews.models import UNDO, Decision
 
 _SAME_M, _SAME_HEIGHTS, _SAME_RAD = 5.0, 0.2, math.radians(10)
-_LOOK_AGAIN = "Nothing was saved. Look at it again."
+_LOOK_AGAIN = "Look at it again."
 
 
 def require_unchanged(photo: Photo, user: User, revision: int) -> None:
@@ -34,7 +34,7 @@ def require_unchanged(photo: Photo, user: User, revision: int) -> None:
         raise Conflict(f"{photo} {cause} since you opened it.", _LOOK_AGAIN)
     held = photo.held_until is not None and photo.held_until > timezone.now()
     if held and photo.held_by_id != user.pk:
-        raise Conflict(f"{photo.held_by} is reviewing {photo}.", "Nothing was saved.")
+        raise Conflict(f"{photo.held_by} is reviewing {photo}.", "Leave it to them.")
 
 
 def draft(
