@@ -1,6 +1,5 @@
 """Fills a project with many photos that have results. Their pictures are a few files, reused."""
 
-import os
 import uuid
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def crowded_project(site: Path, owner: User, count: int) -> Project:
             for number, source in zip(numbers, sources, strict=True)
         ]
         for photo, source in zip(photos, sources, strict=True):
-            os.symlink(source.folder, photo.folder)
+            photo.folder.symlink_to(source.folder)
         kinds = [poses[source.name]["camera"] for source in sources]
         with transaction.atomic():
             _give_results(project, Photo.objects.bulk_create(photos), kinds, rng)

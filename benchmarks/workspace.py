@@ -51,8 +51,8 @@ _TIME_KEY = """() => { window.shown = new Promise((resolve) => {
     const before = name();
     addEventListener("keydown", ({ timeStamp }) => {
         const look = () => requestAnimationFrame(() => {
-            const drawn = name() !== before && document.getElementById("viewer").ariaBusy === "false";
-            if (drawn) setTimeout(() => resolve(performance.now() - timeStamp));
+            const drawn = document.getElementById("viewer").ariaBusy === "false";
+            if (drawn && name() !== before) setTimeout(() => resolve(performance.now() - timeStamp));
             else look();
         });
         setTimeout(look);
@@ -122,7 +122,7 @@ def _count_queries(project: dict[str, Any]) -> dict[str, int]:
 
     client, counts = Client(headers={"Host": "localhost"}), {}
     client.login(username="timer", password=_PASSWORD)
-    for name, method, url, body in _requests(project):
+    for name, _, url, body in _requests(project):
         with CaptureQueriesContext(connection) as queries:
             client.get(url) if body is None else client.post(url, body, "application/json")
         counts[name] = len(queries)

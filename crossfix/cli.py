@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from crossfix import photos, sites, web
-from localization.errors import CrossfixError
+from crossfix import maps, photos, sites, web
+from localization.errors import CrossfixError, full_disk
 
 
 class _Refusal(click.ClickException):
@@ -20,9 +20,15 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except CrossfixError as error:
             raise _Refusal(str(error)) from error
+        except Exception as error:
+            if refusal := full_disk(error):
+                raise _Refusal(str(refusal)) from error
+            raise
 
 
-@click.group(cls=_Commands, commands=[*photos.COMMANDS, *sites.COMMANDS, *web.COMMANDS])
+@click.group(
+    cls=_Commands, commands=[*photos.COMMANDS, *maps.COMMANDS, *sites.COMMANDS, *web.COMMANDS]
+)
 @click.version_option(package_name="crossfix")
 def main() -> None:
     """Find where a photo was taken on a site's overhead map, and which way it faced."""

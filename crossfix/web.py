@@ -1,13 +1,12 @@
 """The web app's commands. They import Django only when run, so the others start fast."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 import click
 
 from crossfix import flags
-from crossfix.terminal import Bars
+from crossfix.terminal import Bars, printable
 
 _port = click.option(
     "--port",
@@ -87,15 +86,16 @@ def import_(
     """Load a site folder (map.* and photos/) into a new project."""
     _start()
     from webapp.accounts.services import find_user, only_user
-    from webapp.photos.receipts import summaries
+    from webapp.photos.models import Outcome
+    from webapp.photos.receipts import exceptions, summaries
     from webapp.projects.importing import import_site
 
     owner = find_user(username) if username else only_user()
-    batch = import_site(site, owner, name, metres_per_pixel, partial(Bars(), "Importing photos"))
-    for entry in batch.entries.filter(outcome="failed"):
-        click.echo(f"{entry.name}: {entry.reason}", err=True)
+    batch = import_site(site, owner, name, metres_per_pixel, Bars())
+    for entry in exceptions(batch):
+        click.echo(printable(f"{entry.name}: {entry.outcome}. {entry.reason}"), err=True)
     (receipt,) = summaries([batch])
-    counts = ", ".join(f"{receipt[each]} {each}" for each in ("accepted", "duplicate", "failed"))
+    counts = ", ".join(f"{receipt[each]} {each}" for each in Outcome.values)
     click.echo(f"Project {batch.project.pk}, {batch.project}: {counts}.")
     click.echo(f"It belongs to {owner or 'the first account that is made'}.")
     click.echo("Its photos are located while `crossfix serve` runs.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.locator import Locator
+from localization.converting import one_file
 from localization.evaluation.cases import Case, Tolerance
 from localization.evaluation.metrics import TOP_KS, summarise, worst
 from localization.evaluation.report import WORST_SHOWN, picture_of, render_report
@@ -34,7 +35,7 @@ def evaluate(
     """Pools the sites. Every truth file is checked before the first photo is located."""
     truths = []
     for site in sites:
-        with open_map(site.map_path, site.metres_per_pixel) as overhead:
+        with open_map(one_file(site.map_path), site.metres_per_pixel) as overhead:
             truths.append(read_truth(site, overhead.frame))
     cases: list[Case] = []
     pictures = {}

@@ -6,19 +6,27 @@ from typing import Any
 
 from inference.runtimes import load_runtime
 from inference.weights import find_weights
+from localization.converting import one_file
 from localization.errors import BadMap, BadPhoto, ModelUnavailable
 from localization.maps import describe_map
 from localization.photos import read_photo
+from localization.positions import is_track
+from localization.sidecars import beside
+from localization.tracks import describe_track
 from localization.viewpoint import LIKELY_AIR, airiness
 
 
 def describe_file(path: Path, metres_per_pixel: float | None, model: Path | None) -> dict[str, Any]:
     """A picture with a scale is a map. One without may be either, so it has the fields of both."""
+    if is_track(path.name):
+        return describe_track(path)
+    path = one_file(path)
     as_map: dict[str, Any] = {}
     try:
         as_map = describe_map(path, metres_per_pixel)
     except BadMap:
-        if metres_per_pixel is not None:
+        # A sidecar that cannot be read is a fault of a map, whatever else the file may be.
+        if metres_per_pixel is not None or (path.is_file() and beside(path)):
             raise
     if as_map.get("metres_per_pixel"):
         return as_map

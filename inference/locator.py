@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from threadpoolctl import ThreadpoolController
 from inference.runtimes import load_runtime
 from inference.weights import find_weights, load_head
 from localization.arrays import Pixels
-from localization.errors import CrossfixError, InternalError
+from localization.converting import one_file
+from localization.errors import CrossfixError, InternalError, full_disk
 from localization.field import Fields, Progress
 from localization.known import Reference, site_references
 from localization.levels import Levels
@@ -20,6 +22,7 @@ from localization.maps import open_map
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.pipeline import Engine, find
+from localization.positions import Position
 from localization.references import References
 from localization.rendering import expected_candidate
 from localization.results import Result
@@ -35,9 +38,9 @@ _DEFAULTS = LocateOptions()
 class Locator:
     """Finds photos on one map. Use each from one thread at a time.
 
-    `metres_per_pixel` is for a map with no georeference, `model` is a folder of weights, and
-    `references` is a site folder of photos with accepted poses. Raises CrossfixError if one of
-    them, or the map, cannot be used.
+    `map_path` is a file, or a folder of adjoining ones. `metres_per_pixel` is for a map with no
+    georeference, `model` is a folder of weights, and `references` is a site folder of photos with
+    accepted poses. Raises CrossfixError if one of them cannot be used.
     """
 
     def __init__(
@@ -48,8 +51,8 @@ class Locator:
         progress: Progress | None = None,
         references: AnyPath | None = None,
     ) -> None:
-        self.map = open_map(map_path, metres_per_pixel)
         self._progress = progress or (lambda *_: None)
+        self.map = open_map(one_file(Path(map_path), self._progress), metres_per_pixel)
         try:
             weights = find_weights(model)
             self.runtime = load_runtime(weights)
@@ -72,12 +75,24 @@ class Locator:
     def close(self) -> None:
         self.map.close()
 
-    def locate(self, photo_path: AnyPath, options: LocateOptions = _DEFAULTS) -> Result:
-        """A photo that cannot be placed comes back as `failed`; it never raises."""
-        return self._locate_walk([Path(photo_path)], options, lambda: None)[0]
+    def locate(
+        self,
+        photo_path: AnyPath,
+        options: LocateOptions = _DEFAULTS,
+        position: Position | None = None,
+    ) -> Result:
+        """A photo that cannot be placed comes back as `failed`; it never raises.
+
+        `position` is a prior in place of the photo's own tags.
+        """
+        path = Path(photo_path)
+        return self._locate_walk([path], options, {path: position}, lambda: None)[0]
 
     def locate_all(
-        self, photo_paths: Sequence[AnyPath], options: LocateOptions = _DEFAULTS
+        self,
+        photo_paths: Sequence[AnyPath],
+        options: LocateOptions = _DEFAULTS,
+        positions: Mapping[Path, Position | None] | None = None,
     ) -> Iterator[Result]:
         """One result a photo, in the order given. Photos taken in a row help each other."""
         paths, shots = list(map(Path, photo_paths)), {}
@@ -96,7 +111,9 @@ class Locator:
         for index in range(len(paths)):
             if index not in ready:
                 walk = walks.get(index, [index])
-                results = self._locate_walk([paths[member] for member in walk], options, step)
+                results = self._locate_walk(
+                    [paths[member] for member in walk], options, positions or {}, step
+                )
                 ready.update(zip(walk, results, strict=True))
             yield ready.pop(index)
 
@@ -109,14 +126,21 @@ class Locator:
         self.engine.references.use(references)
 
     def _locate_walk(
-        self, paths: list[Path], options: LocateOptions, step: Callable[[], None]
+        self,
+        paths: list[Path],
+        options: LocateOptions,
+        positions: Mapping[Path, Position | None],
+        step: Callable[[], None],
     ) -> list[Result]:
         results, found = {}, {}
         # NumPy's idle threads would spin on the cores that the network needs.
         with self._threads.limit(limits=1):
             for index, path in enumerate(paths):
                 try:
-                    found[index] = find(self.engine, read_photo(path), options)
+                    photo = read_photo(path)
+                    if position := positions.get(path):
+                        photo = replace(photo, tags=position.over(photo.tags))
+                    found[index] = find(self.engine, photo, options)
                 except Exception as error:
                     results[index] = Result(
                         path, "failed", self.model_name, error=_explained(error, path)
@@ -137,8 +161,10 @@ class Locator:
 def _explained(error: Exception, path: Path) -> CrossfixError:
     if isinstance(error, CrossfixError):
         return error
+    if refusal := full_disk(error):
+        return refusal
     logger.exception("Locating %s failed", path)
     return InternalError(
         f"Crossfix failed on this photo ({type(error).__name__}).",
-        "The log has the details. Check that the disk is not full, and report the rest.",
+        "The log has the details.",
     )

@@ -143,7 +143,9 @@ class Worker:
                     return _walk(attempt, locator, options, Path(folder))
                 photo_path = Path(folder) / "photo"
                 attempt.download(attempt.job["photo"], photo_path)
-                return locator.locate(photo_path, options).to_report()
+                return locator.locate(
+                    photo_path, options, _position(attempt.job["photo"])
+                ).to_report()
         except CrossfixError as error:
             if attempt.job["kind"] == "walk":
                 raise
@@ -212,12 +214,19 @@ def _references(attempt: Attempt, locator: Any, folder: Path) -> list[Any]:
     ]
 
 
+def _position(source: Json) -> Any:
+    from localization.positions import Position
+
+    return source["position"] and Position.from_json(source["position"])
+
+
 def _walk(attempt: Attempt, locator: Any, options: LocateOptions, folder: Path) -> Json:
     members = attempt.job["members"]
     paths = [folder / str(index) for index in range(len(members))]
     for member, path in zip(members, paths, strict=True):
         attempt.download(member, path)
-    results = zip(members, locator.locate_all(paths, options), strict=True)
+    positions = dict(zip(paths, map(_position, members), strict=True))
+    results = zip(members, locator.locate_all(paths, options, positions), strict=True)
     return {
         "members": [{"id": member["id"], "result": each.to_report()} for member, each in results]
     }

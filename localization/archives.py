@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from localization.errors import BadPhoto
+from localization.photos import is_hidden
 
 MAX_FILES = 50_000
 MAX_EXPANDED_BYTES = 256 * 2**30
@@ -66,8 +67,14 @@ class _Bounded(io.BufferedReader):
         return super().seek(target, whence)
 
 
+def is_zip(name: str) -> bool:
+    return name.lower().endswith(".zip") and not is_hidden(name)
+
+
 @contextmanager
 def open_archive(path: Path) -> Iterator[list[Member]]:
+    if not path.is_file():
+        raise BadPhoto(f"There is no zip at {path}.", "Check the path.")
     with _Bounded(io.FileIO(path)) as file:
         try:
             archive = zipfile.ZipFile(file)

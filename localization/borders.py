@@ -13,6 +13,8 @@ _FLAT_TOLERANCE = 3
 _RIM_TOLERANCE = 24
 # A white roof or a deep shadow may touch the edge too, but along less of it.
 _MIN_EDGE_SHARE = 0.05
+_LEAST_SOLID_SHARE = 0.3
+_SQUARE = np.ones((5, 5), np.uint8)
 
 
 def _near(rgb: Pixels, level: int, tolerance: int) -> Pixels:
@@ -45,8 +47,13 @@ def find_borders(overview: Patch) -> list[Border]:
         if is_fill.any():
             # Once there is a fill, its smaller pieces along the edge are fill too.
             is_fill[edge[edge > 0]] = True
-            zone = cv2.dilate(
-                is_fill.take(labels.astype(np.intp)).view(np.uint8), np.ones((5, 5), np.uint8)
-            )
-            borders.append(Border(level, zone > 0))
+            fill = is_fill.take(labels.astype(np.intp))
+            if not _is_drawing(overview.valid & ~fill, flat > 0):
+                borders.append(Border(level, cv2.dilate(fill.view(np.uint8), _SQUARE) > 0))
     return borders
+
+
+def _is_drawing(rest: Mask, flat: Mask) -> bool:
+    """A site plan is lines on paper. Its white is ground, and no border."""
+    solid = cv2.erode((rest & ~flat).view(np.uint8), _SQUARE)
+    return bool(np.count_nonzero(solid) < _LEAST_SOLID_SHARE * np.count_nonzero(rest))

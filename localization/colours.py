@@ -30,10 +30,12 @@ class Colours:
             bands = (1, 2, 3) if raster.count >= 3 else (1,)
         if raster.dtypes[0] == "uint8":
             return cls(bands)
-        sample = raster.read(bands, out_shape=sample_shape, masked=True)
+        sample = raster.read(bands, out_shape=sample_shape, masked=True).real
         values = np.ma.masked_invalid(sample).compressed()
         low, high = np.percentile(values, (0.5, 99.5)) if values.size else (0, 1)
-        return cls(bands, stretch=(float(low), float(high if high > low else low + 1)))
+        # A map of one value comes out grey, since black would pass for a border.
+        flat = float(high <= low)
+        return cls(bands, stretch=(float(low) - flat, float(high) + flat))
 
     def to_rgb(self, bands: Floats) -> Pixels:
         """(bands, rows, columns) as read, to (rows, columns, 3)."""

@@ -25,7 +25,11 @@ _SUFFIX = ".result.jpg"
 
 
 def draw_result(
-    overhead: OverheadMap, result: Result, truth: PixelPose | None = None, truth_faces: bool = True
+    overhead: OverheadMap,
+    result: Result,
+    truth: PixelPose | None = None,
+    truth_faces: bool = True,
+    name: str | None = None,
 ) -> Image.Image:
     """The photo, then each candidate's map and expected view. `truth` is drawn in green."""
     width = _COLUMNS * (_SIDE + _GAP) + _GAP
@@ -40,7 +44,7 @@ def draw_result(
     sheet = Image.new("RGB", (width, top + rows * row_px + _GAP), "white")
     sheet.paste(photo, ((width - photo.width) // 2, _BAR))
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
-    pen.text((_GAP, 5), f"{result.photo.name}: {result.status}", "black", font)
+    pen.text((_GAP, 5), f"{name or result.photo.name}: {result.status}", "black", font)
     for index, candidate in enumerate(result.candidates):
         row, column = divmod(index, _COLUMNS)
         x, y = _GAP + column * (_SIDE + _GAP), top + row * row_px
@@ -100,14 +104,17 @@ class ResultPictures:
     def wrote(self, path: Path) -> bool:
         return path.name.endswith(_SUFFIX) and path.parent.resolve() == self._folder.resolve()
 
-    def write(self, overhead: OverheadMap, result: Result) -> None:
-        name = result.photo.stem[:100]
+    def write(self, overhead: OverheadMap, result: Result, photo: Path) -> None:
+        """`photo` is what the user calls it, which for one from a zip is not its path."""
+        name = photo.stem[:100]
         if name.lower() in self._names:
-            name += "-" + hashlib.sha256(bytes(result.photo)).hexdigest()[:8]
+            name += "-" + hashlib.sha256(bytes(photo)).hexdigest()[:8]
         self._names.add(name.lower())
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            draw_result(overhead, result).save(self._folder / (name + _SUFFIX), quality=88)
+            draw_result(overhead, result, name=photo.name).save(
+                self._folder / (name + _SUFFIX), quality=88
+            )
         except OSError as error:
             raise BadOption(
                 f"Cannot write into {self._folder}: {error.strerror}.", "Name another folder."

@@ -1,5 +1,6 @@
 """Errors that a user can act on: each has a code, a message and a hint."""
 
+import errno
 from typing import Any
 
 
@@ -30,8 +31,16 @@ class BadPhoto(CrossfixError):
     code = 4003
 
 
+class PhotoTooLarge(BadPhoto):
+    code = 4113
+
+
 class BadMap(CrossfixError):
     code = 4004
+
+
+class ScaleNeeded(BadMap):
+    code = 4106
 
 
 class BadOption(CrossfixError):
@@ -44,3 +53,16 @@ class InternalError(CrossfixError):
 
 class ModelUnavailable(CrossfixError):
     code = 5002
+
+
+class DiskFull(CrossfixError):
+    code = 5004
+
+
+def full_disk(error: BaseException) -> DiskFull | None:
+    """The error as users should hear it, if that is what it means."""
+    by_system = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # SQLite's wording, which Django passes on in an error of its own.
+    if by_system or str(error) == "database or disk is full":
+        return DiskFull("The disk is full.", "Free some space and try again. Nothing is half done.")
+    return None

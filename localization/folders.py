@@ -1,5 +1,6 @@
 """The cache of models and map indexes."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+_LARGE_BYTES = 256 << 20
 
 
 def cache_dir() -> Path:
@@ -21,3 +24,24 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch = Path(folder) / path.name
         yield scratch
         scratch.replace(path)
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def digest_of(path: Path) -> str:
+    """The same, remembered for a large file for as long as nothing about it changes."""
+    stat = path.stat()
+    if stat.st_size < _LARGE_BYTES:
+        return sha256_of(path)
+    state = ascii((path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    kept = cache_dir() / "digests" / hashlib.sha256(state.encode()).hexdigest()
+    if not kept.exists():
+        with replacing(kept) as scratch:
+            scratch.write_text(sha256_of(path))
+    return kept.read_text()

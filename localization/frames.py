@@ -79,12 +79,12 @@ class MapFrame:
         return Transformer.from_crs(self.crs_wkt, "EPSG:4326", always_xy=True)
 
     @cached_property
-    def _crs_from_pixel(self) -> Floats:
+    def crs_from_pixel(self) -> Floats:
         return np.vstack([np.reshape(self.affine or (), (2, 3)), [0, 0, 1]])
 
     def to_crs(self, xy_px: ArrayLike, crs: Any) -> Floats:
         """(..., 2) pixels in any CRS that pyproj knows, easting or longitude first."""
-        x, y = np.moveaxis(transform(self._crs_from_pixel, xy_px), -1, 0)
+        x, y = np.moveaxis(transform(self.crs_from_pixel, xy_px), -1, 0)
         return np.stack(Transformer.from_crs(self.crs_wkt, crs, always_xy=True).transform(x, y), -1)
 
     def bearings_deg(self, xy_px: Floats, thetas: Floats) -> Floats:
@@ -94,7 +94,7 @@ class MapFrame:
         return np.asarray(_GEOD.inv(*here.T, *ahead.T)[0]) % 360
 
     def to_lon_lat(self, x: float, y: float) -> tuple[float, float]:
-        lon, lat = self._to_wgs84.transform(*transform(self._crs_from_pixel, (x, y)))
+        lon, lat = self._to_wgs84.transform(*transform(self.crs_from_pixel, (x, y)))
         return lon, lat
 
     def from_lon_lat(self, lon: float | Floats, lat: float | Floats) -> Floats:
@@ -104,7 +104,7 @@ class MapFrame:
         lon = lon + 360 * np.round((centre_lon - lon) / 360)
         in_crs = np.stack(self._to_wgs84.transform(lon, lat, direction="INVERSE"), axis=-1)
         with np.errstate(invalid="ignore"):
-            return transform(np.linalg.inv(self._crs_from_pixel), in_crs)
+            return transform(np.linalg.inv(self.crs_from_pixel), in_crs)
 
     def ground_of(self, lon: float, lat: float) -> Floats:
         """A place that the map's CRS cannot express is simply far away."""
@@ -168,7 +168,7 @@ class MapFrame:
         """The frame of a raster with square pixels that is cut from this one's ground frame."""
         if self.crs_wkt is None:
             return MapFrame(width, height, given_metres_per_pixel=float(ground_from_new[0, 0]))
-        affine = self._crs_from_pixel @ self.pixel_from_ground @ ground_from_new
+        affine = self.crs_from_pixel @ self.pixel_from_ground @ ground_from_new
         return MapFrame(width, height, tuple(affine[:2].ravel().tolist()), self.crs_wkt)
 
     def ground_pose(self, pose: PixelPose) -> tuple[Floats, float]:

@@ -1,6 +1,5 @@
 """Photos whose poses a person has accepted, as the search is given them."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -8,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from localization.converting import one_file
 from localization.errors import BadOption
+from localization.folders import sha256_of
 from localization.frames import MapFrame
 from localization.maps import open_map
 from localization.options import LocateOptions
@@ -34,20 +35,26 @@ class Reference:
 
 def site_references(site: Site, frame: MapFrame) -> list[Reference]:
     """The photos of a site folder that have true poses, in the ground frame of another map."""
-    with open_map(site.map_path, site.metres_per_pixel or frame.given_metres_per_pixel) as own:
+    with open_map(
+        one_file(site.map_path), site.metres_per_pixel or frame.given_metres_per_pixel
+    ) as own:
         truths = read_truth(site, own.frame)
     return [
         Reference(
             str(path),
             path.name,
-            hashlib.sha256(path.read_bytes()).hexdigest(),
+            sha256_of(path),
             _moved(truth, own.frame, frame),
             site.options,
-            partial(nullcontext[Path], path),
+            partial(_at_hand, path),
             required=True,
         )
         for path, truth in truths.items()
     ]
+
+
+def _at_hand(path: Path) -> AbstractContextManager[Path]:
+    return nullcontext(path)
 
 
 def _moved(truth: Truth, own: MapFrame, frame: MapFrame) -> Truth:

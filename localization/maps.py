@@ -4,15 +4,16 @@ import hashlib
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
-import rasterio.shutil
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags, Resampling
@@ -22,25 +23,33 @@ from rasterio.windows import Window
 
 from localization.borders import Border, find_borders
 from localization.colours import Colours
-from localization.errors import BadMap
-from localization.folders import replacing
+from localization.errors import BadMap, CrossfixError, MapTooCoarse, ScaleNeeded
+from localization.folders import digest_of
 from localization.frames import MapFrame
 from localization.images import Patch
+from localization.sidecars import Georeference, beside, georeference
 
 # Formats that hold their own pixels. Others, such as VRT, can point at any file or address.
 DRIVERS = ["GTiff", "JPEG", "PNG", "WEBP", "JP2OpenJPEG", "MBTiles"]
+MAP_SUFFIXES = (".tif", ".tiff", ".jp2", ".mbtiles", ".png", ".jpg", ".jpeg", ".webp")
 MAX_SIDE_PX = 200_000
+# Even from a kilometre up, a photo would cover only some dozens of such pixels.
+COARSEST_PIXEL_M = 20.0
+_MAX_BLOCK_VALUES = 2**28
 _OVERVIEW_SIDE_PX = 1024
 _FORMAT_HINT = "Use a GeoTIFF, JPEG, PNG, WebP, JPEG 2000 or MBTiles file."
-_SCALE_HINT = "Give its scale in metres per pixel, or use a georeferenced copy."
+_SCALE_HINT = "Give its scale in metres per pixel, control points, or its world file and .prj."
 
 # A plain image is a valid map once it has a scale.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 class OverheadMap:
-    def __init__(self, path: Path, raster: DatasetReader, frame: MapFrame) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, raster: DatasetReader, frame: MapFrame, name: str | None = None
+    ) -> None:
+        self.path, self.name = path, name or path.name
+        self.block_shape: tuple[int, int] = raster.block_shapes[0]
         self.frame = frame
         self.width, self.height = frame.width, frame.height
         self._raster = raster
@@ -56,9 +65,6 @@ class OverheadMap:
     def close(self) -> None:
         self._raster.close()
 
-    def describe(self) -> dict[str, Any]:
-        return _describe(self._raster, self.frame)
-
     @property
     def source_format(self) -> str:
         return f"{self._raster.driver}, {self._raster.count} × {self._raster.dtypes[0]}"
@@ -68,14 +74,20 @@ class OverheadMap:
         """Changes whenever the pixels, the mask or the scale do."""
         digest = hashlib.sha256(self.frame.ground_from_pixel.round(9).tobytes())
         for name in sorted(self._raster.files):
-            with Path(name).open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    digest.update(chunk)
+            digest.update(digest_of(Path(name)).encode())
         return digest.hexdigest()[:32]
 
     @cached_property
     def _colours(self) -> Colours:
-        return Colours.of(self._raster, self._overview_size[::-1])
+        with _reading(self.name):
+            return Colours.of(self._raster, self._overview_size[::-1])
+
+    @property
+    def stretch(self) -> tuple[float, float] | None:
+        return self._colours.stretch
+
+    def stretch_to(self, low: float, high: float) -> None:
+        self._colours = replace(self._colours, stretch=(low, high))
 
     @cached_property
     def _borders(self) -> list[Border]:
@@ -85,7 +97,7 @@ class OverheadMap:
         return find_borders(self._read(whole, *self._overview_size, Resampling.nearest))
 
     def _read(self, window: Window, width: int, height: int, method: Resampling) -> Patch:
-        with _reading(self.path):
+        with _reading(self.name):
             colours = self._colours
             if colours.palette is not None:
                 method = Resampling.nearest
@@ -119,50 +131,11 @@ class OverheadMap:
         valid = part.valid
         for border in self._borders:
             valid &= ~border.covers(part.rgb, x_px / self.width, y_px / self.height)
-        patch.rgb[top:bottom, left:right] = part.rgb * valid[..., None]
+        patch.rgb[top:bottom, left:right] = part.rgb
+        if not valid.all():
+            patch.rgb[top:bottom, left:right] *= valid[..., None]
         patch.valid[top:bottom, left:right] = valid
         return patch
-
-    def write_cog(self, dest: str | os.PathLike[str]) -> None:
-        """Write a lossless RGB copy with overviews and a mask, in the same pixel grid."""
-        with replacing(Path(dest)) as scratch, rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
-            plain = scratch.with_name("plain.partial")
-            self._write_rgb(plain)
-            rasterio.shutil.copy(
-                plain,
-                scratch,
-                driver="COG",
-                compress="deflate",
-                level=1,
-                predictor=2,
-                blocksize=256,
-                overview_resampling="average",
-                bigtiff="if_safer",
-                num_threads="all_cpus",
-            )
-
-    def _write_rgb(self, path: Path, side_px: int = 2048) -> None:
-        with rasterio.open(
-            path,
-            "w",
-            driver="GTiff",
-            width=self.width,
-            height=self.height,
-            count=3,
-            dtype="uint8",
-            crs=self._raster.crs,
-            transform=self._raster.transform,
-            tiled=True,
-            bigtiff="if_safer",
-        ) as out:
-            out.update_tags(CROSSFIX_MASK="complete")
-            for y in range(0, self.height, side_px):
-                for x in range(0, self.width, side_px):
-                    width, height = min(side_px, self.width - x), min(side_px, self.height - y)
-                    patch = self.read_window(x, y, x + width, y + height, width, height)
-                    window = Window(x, y, width, height)
-                    out.write(patch.rgb.transpose(2, 0, 1), window=window)
-                    out.write_mask(patch.valid, window=window)
 
 
 def _inside(start: float, stop: float, count: int, limit: int) -> tuple[np.ndarray, int, int]:
@@ -173,53 +146,105 @@ def _inside(start: float, stop: float, count: int, limit: int) -> tuple[np.ndarr
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(name: str) -> Iterator[None]:
     try:
         with rasterio.Env():
             yield
-    except (RasterioError, CPLE_BaseError) as error:
+    except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         raise BadMap(
-            f"{path.name} is damaged, or is not a kind of map that can be read.", _FORMAT_HINT
+            f"{name} is damaged, or is not a kind of map that can be read.", _FORMAT_HINT
         ) from error
 
 
-def _open_raster(path: Path) -> DatasetReader:
+def _open_raster(path: Path, name: str) -> DatasetReader:
     if not path.is_file():
         raise BadMap(f"There is no map file at {path}.", "Check the path.")
-    with _reading(path):
+    with _reading(name):
         raster = DatasetReader(path.absolute(), driver=DRIVERS, sharing=False)
-    if max(raster.shape) > MAX_SIDE_PX:
+    fault = None
+    if not raster.count:
+        fault = BadMap(f"{name} holds no picture.", _FORMAT_HINT)
+    elif max(raster.shape) > MAX_SIDE_PX:
+        fault = BadMap(f"{name} is over {MAX_SIDE_PX:,} pixels a side.", "Crop it to the site.")
+    elif math.prod(raster.block_shapes[0]) * raster.count > _MAX_BLOCK_VALUES:
+        fault = BadMap(
+            f"{name} is stored in blocks too large to read.", "Export it as a tiled GeoTIFF."
+        )
+    if fault:
         raster.close()
-        raise BadMap(f"{path.name} is over {MAX_SIDE_PX:,} pixels a side.", "Crop it to the site.")
+        raise fault
     return raster
 
 
-def _frame_of(raster: DatasetReader, metres_per_pixel: float | None) -> MapFrame | None:
+def _placing(
+    raster: DatasetReader, path: Path, sidecars: Mapping[str, bytes] | None
+) -> Georeference:
+    own = Georeference(
+        None if raster.transform.is_identity else tuple(raster.transform[:6]),
+        raster.crs.to_wkt(version="WKT2_2019") if raster.crs else None,
+    )
+    # Files that happen to lie beside a raster must not spoil one that needs none of them.
+    if sidecars is None:
+        sidecars = {} if own.affine and own.crs_wkt else beside(path)
+    return georeference(own, sidecars)
+
+
+def _frame_of(
+    raster: DatasetReader, placing: Georeference, metres_per_pixel: float | None
+) -> MapFrame | None:
     """None where the scale is unknown."""
-    if metres_per_pixel is not None and not 1e-4 <= metres_per_pixel <= 1e4:
-        raise BadMap(
-            f"{metres_per_pixel} metres per pixel is not a usable scale.",
-            "Give the ground width of one pixel, such as 0.25.",
-        )
-    if raster.crs and not raster.transform.is_identity:
-        affine, wkt = tuple(raster.transform[:6]), raster.crs.to_wkt(version="WKT2_2019")
-        frame = MapFrame(raster.width, raster.height, affine, wkt)
-        try:
-            placed = bool(np.isfinite(frame.pixel_from_ground).all())
-        except (ProjError, np.linalg.LinAlgError):
-            placed = False
-        if placed:
-            _check_scale(frame, metres_per_pixel)
+    if metres_per_pixel is not None:
+        check_scale(metres_per_pixel)
+    if placing.affine and placing.crs_wkt:
+        frame = MapFrame(raster.width, raster.height, placing.affine, placing.crs_wkt)
+        if _is_placed(frame):
+            _check_agreement(frame, metres_per_pixel)
             return frame
-        if metres_per_pixel is None and "ENGCRS" in wkt and "metre" in wkt:
-            # A local site grid: true metres, but no place on the globe.
-            metres_per_pixel = math.sqrt(abs(raster.transform.determinant))
+        crs = CRS.from_wkt(placing.crs_wkt)
+        if (
+            metres_per_pixel is None
+            and crs.is_engineering
+            and crs.axis_info[0].unit_name != "unknown"
+        ):
+            # A local site grid: true lengths, but no place on the globe.
+            a, b, _, d, e, _ = placing.affine
+            metres_per_pixel = (
+                math.sqrt(abs(a * e - b * d)) * crs.axis_info[0].unit_conversion_factor
+            )
+            check_scale(metres_per_pixel)
     if metres_per_pixel is None:
         return None
     return MapFrame(raster.width, raster.height, given_metres_per_pixel=metres_per_pixel)
 
 
-def _check_scale(frame: MapFrame, metres_per_pixel: float | None) -> None:
+def _is_placed(frame: MapFrame) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(frame.pixel_from_ground).all())
+    except (ProjError, np.linalg.LinAlgError, ValueError):
+        return False
+
+
+def check_scale(metres_per_pixel: float) -> None:
+    if not 1e-4 <= metres_per_pixel <= 1e4:
+        raise BadMap(
+            f"{metres_per_pixel:g} metres per pixel is not a usable scale.",
+            "Give the ground width of one pixel, such as 0.25.",
+        )
+
+
+def check_frame(frame: MapFrame, name: str) -> None:
+    if not _is_placed(frame):
+        raise BadMap(f"{name} has no place on the globe.", _SCALE_HINT)
+    if (pixel_m := max(frame.metres_per_pixel)) > COARSEST_PIXEL_M:
+        raise MapTooCoarse(
+            f"{name} has pixels of {pixel_m:,.0f} m, which is too coarse to find a photo on.",
+            "Use imagery of 1 m a pixel or finer for photos from the ground, or 5 m for drones.",
+        )
+    check_scale(min(frame.metres_per_pixel))
+
+
+def _check_agreement(frame: MapFrame, metres_per_pixel: float | None) -> None:
     own_m = math.sqrt(math.prod(frame.metres_per_pixel))
     if metres_per_pixel is not None and not math.isclose(own_m, metres_per_pixel, rel_tol=0.1):
         raise BadMap(
@@ -228,30 +253,45 @@ def _check_scale(frame: MapFrame, metres_per_pixel: float | None) -> None:
         )
 
 
-def _describe(raster: DatasetReader, frame: MapFrame | None) -> dict[str, Any]:
-    return {
-        "width": raster.width,
-        "height": raster.height,
-        "metres_per_pixel": list(frame.metres_per_pixel) if frame else None,
-        "crs": raster.crs.to_string() if raster.crs else None,
-    }
+def describe_map(
+    path: Path,
+    metres_per_pixel: float | None = None,
+    sidecars: Mapping[str, bytes] | None = None,
+    name: str | None = None,
+) -> dict[str, Any]:
+    """What a map's header says, even where it has no scale or is too coarse."""
+    with _open_raster(path, name or path.name) as raster:
+        placing = _placing(raster, path, sidecars)
+        frame, crs = (
+            _frame_of(raster, placing, metres_per_pixel),
+            placing.crs_wkt and CRS(placing.crs_wkt),
+        )
+        return {
+            "width": raster.width,
+            "height": raster.height,
+            "metres_per_pixel": list(frame.metres_per_pixel) if frame else None,
+            "crs": (":".join(crs.to_authority() or ()) or crs.name) if crs else None,
+        }
 
 
-def describe_map(path: Path, metres_per_pixel: float | None = None) -> dict[str, Any]:
-    """What a map's header says, even where it has no scale."""
-    with _open_raster(path) as raster:
-        return _describe(raster, _frame_of(raster, metres_per_pixel))
-
-
-def open_map(path: str | os.PathLike[str], metres_per_pixel: float | None = None) -> OverheadMap:
+def open_map(
+    path: str | os.PathLike[str],
+    metres_per_pixel: float | None = None,
+    sidecars: Mapping[str, bytes] | None = None,
+    name: str | None = None,
+) -> OverheadMap:
+    """`sidecars` are in place of those beside the file, and `name` is for messages."""
     path = Path(path)
-    raster = _open_raster(path)
+    name = name or path.name
+    raster = _open_raster(path, name)
     try:
-        frame = _frame_of(raster, metres_per_pixel)
+        placing = _placing(raster, path, sidecars)
+        frame = _frame_of(raster, placing, metres_per_pixel)
         if frame is None:
-            fault = "georeference" if raster.transform.is_identity else "usable coordinate system"
-            raise BadMap(f"{path.name} has no {fault}, so its scale is unknown.", _SCALE_HINT)
-    except BadMap:
+            fault = "usable coordinate system" if placing.affine else "georeference"
+            raise ScaleNeeded(f"{name} has no {fault}, so its scale is unknown.", _SCALE_HINT)
+        check_frame(frame, name)
+    except CrossfixError:
         raster.close()
         raise
-    return OverheadMap(path, raster, frame)
+    return OverheadMap(path, raster, frame, name)

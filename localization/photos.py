@@ -1,32 +1,48 @@
 """Reads photos: the header at once, the pixels on demand and upright."""
 
+import io
 import math
 import os
+import struct
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import cv2
 import numpy as np
 import pi_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from localization.arrays import Pixels
-from localization.errors import BadPhoto
+from localization.errors import BadPhoto, PhotoTooLarge
 from localization.images import resize
 from localization.profiles import CameraKind
 from localization.tags import SphereCrop, Tags, read_tags
 
 MAX_PIXELS = 250_000_000
+MAX_BYTES = 256 << 20
 SUFFIXES = {".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    SyntaxError,
+    ValueError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    struct.error,
+)
 _FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"]
+_REDUCIBLE = ("RGB", "RGBA", "L", "LA", "CMYK", "I", "F")
 _NO_PHOTOS = {
     "mp4 mov avi mkv m4v lrv lrf insv": "It is a video.",
     "dng raw cr2 cr3 nef arw orf rw2 raf": "It is a RAW file. Its JPEG twin is what is read.",
+    "csv gpx": "It is a table or a track. Give it as the photos' positions.",
     "zip 7z rar tar gz": "It is an archive. Unpack it first.",
 }
 
@@ -49,8 +65,11 @@ class Photo:
         with _opened(self.path) as image:
             # JPEG decodes at a half, a quarter or an eighth of its size for far less.
             image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-            ImageOps.exif_transpose(image, in_place=True)
-            rgb = _to_rgb(image)
+            image.load()
+            # Shrunk before it is turned or converted, since each of those makes a copy.
+            factor = int(max(image.size) / max(1, long_side_px) / 2)
+            small = image.reduce(factor) if factor > 1 and image.mode in _REDUCIBLE else image
+            rgb = _upright(_to_rgb(small), image.getexif().get(Base.Orientation))
         return resize(rgb, max(1, round(self.width * scale)), max(1, round(self.height * scale)))
 
     @cached_property
@@ -94,6 +113,8 @@ class Photo:
             "exif_model": tags.model or None,
             "device": self.device,
             "taken_s": tags.taken_s,
+            "zone_s": tags.zone_s,
+            "gps_no_fix": tags.no_fix,
         }
 
 
@@ -125,12 +146,21 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def is_hidden(name: str) -> bool:
+    parts = PurePosixPath(name).parts
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in parts)
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_BYTES:
+        raise PhotoTooLarge(f"A photo may have {MAX_BYTES >> 20} MiB.", "Save a smaller copy.")
+
+
 def why_skipped(name: str) -> str | None:
     """Why a file in a folder or a zip is not taken for a photo, by its path there."""
-    path = PurePosixPath(name)
-    if any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts):
+    if is_hidden(name):
         return "It is a hidden or system file."
-    suffix = path.suffix.lower()
+    suffix = PurePosixPath(name).suffix.lower()
     if suffix in SUFFIXES:
         return None
     reasons = (reason for suffixes, reason in _NO_PHOTOS.items() if suffix[1:] in suffixes.split())
@@ -147,11 +177,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise BadPhoto(f"There is no photo at {path}.", "Check the path.")
     if path.stat().st_size == 0:
         raise BadPhoto("The file is empty.", "Copy it from the camera again.")
+    check_size(path.stat().st_size)
     try:
         with Image.open(path, formats=_FORMATS) as image:
             yield image
     except Image.DecompressionBombError as error:
-        raise BadPhoto(
+        raise PhotoTooLarge(
             f"The photo has over {MAX_PIXELS // 10**6} million pixels.", "Save a smaller copy."
         ) from error
     except UnidentifiedImageError as error:
@@ -161,10 +192,18 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         ) from error
     except PermissionError as error:
         raise BadPhoto("The file may not be read.", "Check its permissions.") from error
-    except (OSError, EOFError, SyntaxError, ValueError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise BadPhoto(
             f"The photo is damaged or cut short ({error}).", "Copy it from the camera again."
         ) from error
+
+
+def _upright(rgb: Pixels, orientation: Any) -> Pixels:
+    """Not exif_transpose, which fails on cameras whose other tags it cannot write back."""
+    if orientation in (5, 6, 7, 8):
+        rgb = np.asarray(cv2.transpose(rgb), np.uint8)
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return rgb if flip is None else np.asarray(cv2.flip(rgb, flip), np.uint8)
 
 
 def _to_rgb(image: Image.Image) -> Pixels:
@@ -173,6 +212,16 @@ def _to_rgb(image: Image.Image) -> Pixels:
         grey = np.nan_to_num(np.asarray(image, dtype=np.float32))
         low, high = grey.min(), grey.max()
         image = Image.fromarray(((grey - low) * (255 / max(high - low, 1e-9))).astype(np.uint8))
+    elif image.has_transparency_data:
+        # What lies under a clear pixel was never meant to be seen.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with suppress(ImageCms.PyCMSError):
+            screen = ImageCms.createProfile("sRGB")
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
+                or image
+            )
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

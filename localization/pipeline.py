@@ -70,6 +70,8 @@ def find(engine: Engine, photo: Photo, options: LocateOptions) -> Finding:
             "Nothing in the searched part of the map is like the photo.",
             "Check the map, the search area and the camera's height.",
         )
+    if photo.tags.no_fix:
+        return replace(finding, notes=(*finding.notes, "Its GPS tag holds no position."))
     return finding
 
 

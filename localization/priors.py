@@ -9,7 +9,7 @@ import numpy as np
 from localization.arrays import Floats, Mask
 from localization.cameras import Camera
 from localization.errors import BadOption
-from localization.frames import MapFrame, angle_between, corners, transform
+from localization.frames import MapFrame, PixelPose, angle_between, corners, transform
 from localization.levels import Box
 from localization.options import LocateOptions
 from localization.tags import Tags
@@ -44,15 +44,20 @@ class Prior:
         area_px = options.area_px
         if area_px:
             check_area(frame, area_px)
-        if options.ignore_priors or frame.crs_wkt is None:
+        if options.ignore_priors:
             return cls(frame, area_px=area_px)
         xy_m = heading_rad = None
-        if tags.lon is not None and tags.lat is not None:
-            xy_m = frame.ground_of(tags.lon, tags.lat)
-        if tags.heading_deg is not None:
-            heading_rad = frame.ground_heading(
-                tags.heading_deg, np.array([frame.width, frame.height]) / 2
-            )
+        if tags.xy_px is not None:
+            xy_m, heading_rad = frame.ground_pose(PixelPose(*tags.xy_px, tags.theta or 0))
+            heading_rad = None if tags.theta is None else heading_rad
+        elif frame.crs_wkt is None:
+            return cls(frame, area_px=area_px)
+        else:
+            middle_px = np.array([frame.width, frame.height]) / 2
+            if tags.lon is not None and tags.lat is not None:
+                xy_m = frame.ground_of(tags.lon, tags.lat)
+            if (heading_deg := tags.heading_at(*frame.to_lon_lat(*middle_px))) is not None:
+                heading_rad = frame.ground_heading(heading_deg, middle_px)
         sigma_m = (tags.position_error_m or _GPS_ERROR_M) / RADIUS_PER_SIGMA
         return cls(frame, xy_m, sigma_m, heading_rad, area_px)
 

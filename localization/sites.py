@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from localization.errors import BadOption
+from localization.maps import MAP_SUFFIXES
 from localization.options import LocateOptions
 from localization.photos import find_photos
 from localization.profiles import CameraProfile
+from localization.tracks import parse_offset
 
 SITE_VERSION = 1
-_MAP_SUFFIXES = (".tif", ".tiff", ".jp2", ".mbtiles", ".png", ".jpg", ".jpeg", ".webp")
 _LAYOUT_HINT = "A site folder holds map.tif (or .png, .jpg, .jp2) and a photos folder."
 
 
@@ -21,6 +22,7 @@ class Site:
     folder: Path
     name: str
     map_path: Path
+    """A file, or a folder of adjoining ones."""
     photo_paths: list[Path]
     synthetic: bool
     options: LocateOptions
@@ -28,6 +30,8 @@ class Site:
     """For a map with no georeference."""
     poses: dict[str, Any]
     """As site.json has them; `read_truth` checks them."""
+    trusts_tags: bool = False
+    clock_offset_s: float | None = None
 
 
 def read_site(folder: str | os.PathLike[str]) -> Site:
@@ -35,7 +39,8 @@ def read_site(folder: str | os.PathLike[str]) -> Site:
     if not (folder / "photos").is_dir():
         raise BadOption(f"{folder} has no photos folder.", _LAYOUT_HINT)
     files = {path.name.lower(): path for path in folder.iterdir()}
-    map_path = next((files[f"map{end}"] for end in _MAP_SUFFIXES if f"map{end}" in files), None)
+    names = (f"map{suffix}" for suffix in (*MAP_SUFFIXES, ""))
+    map_path = next((files[name] for name in names if name in files), None)
     if map_path is None:
         raise BadOption(f"{folder} has no map image.", _LAYOUT_HINT)
     settings = _read_settings(folder / "site.json")
@@ -53,6 +58,8 @@ def read_site(folder: str | os.PathLike[str]) -> Site:
             }
         ),
         metres_per_pixel=settings.get("metres_per_pixel"),
+        trusts_tags=settings.get("tags_are_truth", False),
+        clock_offset_s=parse_offset(offset) if (offset := settings.get("clock_offset")) else None,
     )
 
 
@@ -62,6 +69,8 @@ _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "synthetic": ((bool,), "true or false"),
     "camera_height_m": ((int, float), "a number"),
     "metres_per_pixel": ((int, float), "a number"),
+    "tags_are_truth": ((bool,), "true or false"),
+    "clock_offset": ((str,), "text"),
     "cameras": ((list,), "a list"),
     "layers": ((dict,), "an object"),
     "poses": ((dict,), "an object"),
@@ -80,7 +89,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     hint = "Mend the file, or remove it."
     try:
         settings = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise BadOption(f"{path} is not valid JSON: {error}.", hint) from error
     if not isinstance(settings, dict):
         raise BadOption(f"{path} must hold one JSON object.", hint)

@@ -8,49 +8,90 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from localization.errors import BadOption
+from localization.texts import read_text
 
 MAX_BYTES = 64 << 20
 _HEADER_ROWS = 20
-_SYNONYMS = {
-    "file": "photo",
-    "filename": "photo",
-    "image": "photo",
-    "latitude": "lat",
-    "lng": "lon",
-    "longitude": "lon",
-    "heading": "heading_deg",
+_ALSO_CALLED = {
+    "photo": "file filename file_name image image_name sourcefile",
+    "lat": "latitude gpslatitude gps_latitude lat_deg latitude_deg",
+    "lon": "lng long longitude gpslongitude gps_longitude lon_deg longitude_deg",
+    "heading_deg": "heading bearing azimuth direction gpsimgdirection heading_degrees",
+    "error_m": "accuracy accuracy_m gpshpositioningerror",
 }
+_SYNONYMS = {other: name for name, others in _ALSO_CALLED.items() for other in others.split()}
+_OTHER_COLUMNS = ("x", "y", "x_px", "y_px", "easting", "northing", "crs")
+_NOTHING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
+_PART = r"(?<![\d.,])(\d+(?:[.,]\d+)?)"
+_SEXAGESIMAL = re.compile(
+    rf"(-?){_PART} ?(?:°|º|DEG|:)? ?(?:{_PART} ?['′’:]? ?(?:{_PART} ?(?:[\"″”]|'')?)?)?"
+)
 
 
 @dataclass(frozen=True)
 class Row:
-    path: Path
+    source: str
     line: int
+    columns: list[str]
     cells: dict[str, str]
 
     def fault(self, cause: str) -> BadOption:
-        return BadOption(f"In {self.path}, line {self.line}: {cause}.", "Mend that line.")
+        return BadOption(f"In {self.source}, line {self.line}: {cause}.", "Mend that line.")
 
     def number(self, column: str, low: float, high: float) -> float | None:
         """None for an empty cell."""
         text = self.cells.get(column, "")
-        if not text:
+        if text.lower() in _NOTHING:
             return None
-        try:
-            value = float(text.replace(",", ".").replace("−", "-").removesuffix("°"))
-        except ValueError:
-            value = math.nan
+        # In a column of pixels or metres, a comma and three digits can mean either.
+        if high > 1000 and re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", text):
+            raise self.fault(
+                f"{column} is {text!r}, whose comma may be a decimal or a thousands one"
+            )
+        return self._checked(column, _float(text.removesuffix("m")), low, high)
+
+    def degrees(self, column: str, low: float, high: float, sides: str = "") -> float | None:
+        """Also in degrees, minutes and seconds, and with one of two `sides` for its sign."""
+        text = self.cells.get(column, "")
+        if text.lower() in _NOTHING:
+            return None
+        return self._checked(column, parse_degrees(text, sides), low, high)
+
+    def _checked(self, column: str, value: float, low: float, high: float) -> float:
         if not low <= value <= high:
+            text = self.cells[column][:60]
             raise self.fault(f"{column} is {text!r}, not a number from {low:g} to {high:g}")
         return value
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
-    """The rows under the first line that names all of `columns`."""
-    text = _text(path)
+def parse_degrees(text: str, sides: str = "") -> float:
+    """NaN for what is no angle."""
+    text = " ".join(text[:60].replace("−", "-").upper().removeprefix("+").split())
+    side = next((each for each in sides if each in (text[:1], text[-1:])), "")
+    text = (text.removeprefix(side) if text.startswith(side) else text.removesuffix(side)).strip()
+    found = _SEXAGESIMAL.fullmatch(text)
+    if found is None:
+        return math.nan if side else _float(text)
+    parts = [_float(part) for part in found.groups()[1:] if part]
+    uneven = any(not part.is_integer() for part in parts[:-1])
+    if (side and found[1]) or uneven or max(parts[1:], default=0) >= 60:
+        return math.nan
+    sign = -1 if found[1] or (side and side == sides[1]) else 1
+    return sign * sum(part / 60**place for place, part in enumerate(parts))
+
+
+def _float(text: str) -> float:
+    try:
+        return float(text.replace(",", ".").replace("−", "-").replace("_", "?"))
+    except ValueError:
+        return math.nan
+
+
+def read_table(path: Path, layouts: Sequence[Sequence[str]], name: str | None = None) -> list[Row]:
+    """The rows under the first line that names all the columns of one of the layouts."""
+    name = name or str(path)
+    text = read_text(path, name, MAX_BYTES)
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -58,28 +99,16 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         try:
             for _, cells in zip(range(_HEADER_ROWS), reader, strict=False):
                 header = [_column(cell) for cell in cells]
-                if set(columns) <= set(header):
-                    _check_header(path, header)
-                    rows = (_row(path, reader.line_num, header, cells) for cells in reader)
+                if any(set(columns) <= set(header) for columns in layouts):
+                    _check_header(name, header, cells)
+                    rows = (_row(name, reader.line_num, header, cells) for cells in reader)
                     return [row for row in rows if row]
         except csv.Error as error:
-            raise Row(path, reader.line_num, {}).fault(str(error)) from error
+            raise Row(name, reader.line_num, [], {}).fault(str(error)) from error
     raise BadOption(
-        f"{path} has no header with the columns {', '.join(columns)}.",
+        f"{name} has no header with the columns {'; or '.join(map(', '.join, layouts))}.",
         "Name them in the first line, and save it as CSV in UTF-8.",
     )
-
-
-def _text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadOption(f"{path} is over {MAX_BYTES >> 20} MiB.", "Split it.")
-        return (
-            UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-            or ""
-        )
-    except OSError as error:
-        raise BadOption(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 
 
 def _column(cell: str) -> str:
@@ -87,15 +116,19 @@ def _column(cell: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _check_header(path: Path, header: list[str]) -> None:
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise BadOption(f"{path} has two {twice[0]} columns.", "Remove one.")
+def _check_header(source: str, header: list[str], cells: list[str]) -> None:
+    known = [name for name in header if name in _ALSO_CALLED or name in _OTHER_COLUMNS]
+    if twice := [name for name in known if known.count(name) > 1]:
+        both = [cell for cell, name in zip(cells, header, strict=True) if name == twice[0]]
+        raise BadOption(
+            f"{source} has two {twice[0]} columns: {' and '.join(both)}.", "Remove one."
+        )
 
 
-def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row | None:
+def _row(source: str, line: int, header: list[str], cells: list[str]) -> Row | None:
     cells = [cell.strip() for cell in cells]
-    row = Row(path, line, dict(zip(header, cells, strict=False)))
-    if not any(cells) or list(map(_column, cells)) == header:
+    row = Row(source, line, header, dict(zip(header, cells, strict=False)))
+    if not any(cells) or (_column(cells[0]) == header[0] and list(map(_column, cells)) == header):
         return None
     if cells[0].startswith("#") and not any(cells[1:]):
         return None

@@ -1,8 +1,9 @@
 """What a photo's EXIF and XMP say about the camera. A broken field is an unknown field."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -48,6 +49,26 @@ class Tags:
     serial: str = ""
     taken_s: float | None = None
     """On the camera's own clock."""
+    zone_s: float | None = None
+    """How far that clock is ahead of UTC."""
+    no_fix: bool = False
+    """It has a GPS position that is zeros, void or broken."""
+    magnetic_deg: float | None = None
+    """The compass's own reading, which takes a place to turn into a heading."""
+    xy_px: tuple[float, float] | None = None
+    theta: float | None = None
+    """These two come only from a table, for a map with no georeference."""
+
+    def heading_at(self, lon: float, lat: float) -> float | None:
+        """From true north, were the photo taken there."""
+        if self.heading_deg is not None or self.magnetic_deg is None:
+            return self.heading_deg
+        from pygeomag import GeoMag
+
+        # The World Magnetic Model's releases span these years.
+        year = min(max(1970 + (self.taken_s or 1.75e9) / 31_556_952, 2010), 2029.9)
+        field = GeoMag(base_year=int(year)).calculate(glat=lat, glon=lon, alt=0, time=year)
+        return (self.magnetic_deg + float(field.d)) % 360
 
 
 def read_tags(image: Image, width: int, height: int) -> Tags:
@@ -55,19 +76,22 @@ def read_tags(image: Image, width: int, height: int) -> Tags:
     exif = image.getexif()
     details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
     xmp = _xmp(image)
-    lat, lon = _position(gps)
+    lat, lon = _position(gps) or _xmp_position(xmp) or (None, None)
     tilt_deg, heading_deg = _gimbal(xmp)
     sphere = _sphere(xmp, width, height)
     if sphere is not None:
         heading_deg = _panorama_heading(xmp)
-    if heading_deg is None:
-        heading_deg = _compass(gps, lat, lon, details.get(Base.DateTimeOriginal))
+    compass_deg = _within(gps.get(GPS.GPSImgDirection), 0, 360)
+    magnetic = str(gps.get(GPS.GPSImgDirectionRef)).startswith("M")
+    if heading_deg is None and not magnetic:
+        heading_deg = compass_deg
+    taken_s = _taken_s(details)
     height_m = _within(xmp.get("RelativeAltitude"), 2, 10_000)
     make, model = (_text(exif.get(tag)).lower() for tag in (Base.Make, Base.Model))
-    return Tags(
+    tags = Tags(
         lat=lat,
         lon=lon,
-        position_error_m=_within(gps.get(GPS.GPSHPositioningError), 1e-3, 1e5),
+        position_error_m=_within(gps.get(GPS.GPSHPositioningError), 1e-3, 1e5) or _rtk_error_m(xmp),
         heading_deg=None if heading_deg is None else heading_deg % 360,
         height_m=height_m,
         tilt_deg=tilt_deg,
@@ -79,8 +103,14 @@ def read_tags(image: Image, width: int, height: int) -> Tags:
         sphere=sphere,
         model=_text(exif.get(Base.Model)),
         serial=_text(details.get(Base.BodySerialNumber)),
-        taken_s=_taken_s(details),
+        taken_s=taken_s,
+        zone_s=_zone_s(details, gps, taken_s),
+        no_fix=lat is None and GPS.GPSLatitude in gps,
+        magnetic_deg=compass_deg if magnetic else None,
     )
+    if lat is None or lon is None:
+        return tags
+    return replace(tags, heading_deg=tags.heading_at(lon, lat))
 
 
 def _text(value: Any) -> str:
@@ -96,10 +126,28 @@ def _taken_s(details: Mapping[int, Any]) -> float | None:
     return (taken - datetime(1970, 1, 1)).total_seconds() + (fraction_s or 0)
 
 
+def _zone_s(
+    details: Mapping[int, Any], gps: Mapping[int, Any], taken_s: float | None
+) -> float | None:
+    """By its zone tag, or else by the satellites' time where that is a whole zone away."""
+    text = _text(details.get(Base.OffsetTimeOriginal) or details.get(Base.OffsetTime))
+    if found := re.fullmatch(r"([-+])([01]\d):([0-5]\d)", text, re.ASCII):
+        return (-1 if found[1] == "-" else 1) * (3600.0 * int(found[2]) + 60 * int(found[3]))
+    try:
+        day = datetime.strptime(_text(gps.get(GPS.GPSDateStamp)), "%Y:%m:%d")
+        hours, minutes, seconds = map(float, gps[GPS.GPSTimeStamp])
+        utc_s = (day - datetime(1970, 1, 1)).total_seconds() + 3600 * hours + 60 * minutes + seconds
+        ahead_s = (taken_s or 0) - utc_s
+        zone_s = 900.0 * round(ahead_s / 900)
+    except (ValueError, TypeError, KeyError, ArithmeticError):
+        return None
+    return zone_s if abs(zone_s) <= 14 * 3600 and abs(ahead_s - zone_s) < 120 else None
+
+
 def _within(value: Any, low: float, high: float) -> float | None:
     try:
         number = float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except (TypeError, ValueError, ArithmeticError):
         return None
     return number if low <= number <= high else None
 
@@ -123,18 +171,40 @@ def _xmp(image: Image) -> dict[str, str]:
         return {}
 
 
-def _position(gps: Mapping[int, Any]) -> tuple[float | None, float | None]:
+def _position(gps: Mapping[int, Any]) -> tuple[float, float] | None:
     lat = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS", 90)
     lon = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW", 180)
     # Receivers with no fix write zeros, or mark the position void.
     if lat is None or lon is None or lat == lon == 0 or gps.get(GPS.GPSStatus) == "V":
-        return None, None
+        return None
     return lat, lon
+
+
+def _xmp_position(xmp: Mapping[str, str]) -> tuple[float, float] | None:
+    """DJI writes signed degrees, and Adobe degrees, minutes and a side with commas between."""
+
+    def degrees(names: tuple[str, ...], refs: str, limit: float) -> float | None:
+        text = next((xmp[name].strip() for name in names if name in xmp), "")
+        if text[-1:].isalpha():
+            return _degrees(tuple(text[:-1].split(",")), text[-1], refs, limit)
+        return _within(text, -limit, limit)
+
+    lat = degrees(("GpsLatitude", "GPSLatitude"), "NS", 90)
+    lon = degrees(("GpsLongitude", "GpsLongtitude", "GPSLongitude"), "EW", 180)
+    void = xmp.get("GpsStatus") == "Invalid"
+    return None if lat is None or lon is None or lat == lon == 0 or void else (lat, lon)
+
+
+def _rtk_error_m(xmp: Mapping[str, str]) -> float | None:
+    lon_m, lat_m = (_within(xmp.get(f"RtkStd{axis}"), 1e-3, 1e3) for axis in ("Lon", "Lat"))
+    return math.hypot(lon_m, lat_m) if lon_m and lat_m and xmp.get("RtkFlag") != "0" else None
 
 
 def _degrees(parts: Any, ref: Any, refs: str, limit: float) -> float | None:
     letter = str(ref).strip("\0 ").upper()[:1] if isinstance(ref, str) else ""
-    values = [_within(part, 0, 3600) for part in (parts if isinstance(parts, tuple) else [parts])]
+    values = [
+        _within(part, 0, 3600) for part in (parts[:3] if isinstance(parts, tuple) else [parts])
+    ]
     if not letter or letter not in refs or None in values:
         return None
     degrees = sum((value or 0) / 60**place for place, value in enumerate(values))
@@ -154,22 +224,6 @@ def _gimbal(xmp: Mapping[str, str]) -> tuple[float | None, float | None]:
     if yaw is not None and abs(roll or 0) > 170:
         yaw += 180
     return (None if pitch is None else pitch + 90), (flight_yaw if yaw is None else yaw)
-
-
-def _compass(
-    gps: Mapping[int, Any], lat: float | None, lon: float | None, taken: Any
-) -> float | None:
-    direction_deg = _within(gps.get(GPS.GPSImgDirection), 0, 360)
-    if direction_deg is None or not str(gps.get(GPS.GPSImgDirectionRef)).startswith("M"):
-        return direction_deg
-    if lat is None or lon is None:
-        return None
-    from pygeomag import GeoMag
-
-    # The World Magnetic Model's releases span these years.
-    year = min(max(_within(str(taken)[:4], 1900, 2200) or 2025, 2010), 2029)
-    field = GeoMag(base_year=int(year)).calculate(glat=lat, glon=lon, alt=0, time=year + 0.5)
-    return direction_deg + float(field.d)
 
 
 def _focal_px(details: Mapping[int, Any], width: int, height: int) -> float | None:

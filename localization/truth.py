@@ -1,20 +1,18 @@
-"""Where a site's photos were really taken: from site.json, or else from truth.csv."""
+"""Where a site's photos were really taken: by site.json, truth.csv, truth.gpx or their tags."""
 
 import math
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from localization.arrays import Floats
 from localization.errors import BadOption
 from localization.frames import MapFrame, PixelPose
+from localization.naming import Names
+from localization.photos import read_photo
+from localization.positions import Position, Shot, read_positions, shot_of
 from localization.sites import Site
-from localization.tables import read_table
 
 LABELS = ("camera", "weather", "season")
 
@@ -25,24 +23,18 @@ class Truth:
     heading_rad: float | None
     labels: dict[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def on_globe(
-        cls, frame: MapFrame, lon: float, lat: float, bearing_deg: float | None
-    ) -> "Truth":
-        xy_m = frame.ground_of(lon, lat)
-        if bearing_deg is None or _far_off(frame, xy_m):
-            return cls(xy_m, None)
-        return cls(xy_m, frame.ground_heading(bearing_deg, frame.from_lon_lat(lon, lat)))
-
-
-def _far_off(frame: MapFrame, xy_m: Floats) -> bool:
-    return bool(np.abs(xy_m - frame.size_m / 2).max() > frame.size_m.max() + 10_000)
-
 
 def read_truth(site: Site, frame: MapFrame) -> dict[Path, Truth]:
-    """Photos that neither file names are left out."""
-    names = _Names(site)
-    truths = dict(_from_table(site.folder / "truth.csv", names, frame))
+    """Photos that no file names are left out."""
+    labels = {
+        path: path.relative_to(site.folder / "photos").as_posix() for path in site.photo_paths
+    }
+    names, truths = Names(labels), dict[Path, Truth]()
+    for path, position in _positions(site, labels, frame):
+        xy_px, theta = position.on(frame)
+        if xy_px is not None:
+            xy_m, heading_rad = frame.ground_pose(PixelPose(*xy_px, theta or 0))
+            truths[path] = Truth(xy_m, None if theta is None else heading_rad)
     for name, pose in site.poses.items():
         try:
             truths[names.find(name)] = _from_pose(pose, frame)
@@ -58,55 +50,21 @@ def read_truth(site: Site, frame: MapFrame) -> dict[Path, Truth]:
     return dict(sorted(truths.items()))
 
 
-class _Names:
-    """Finds a photo by its name or path, whatever the case or the slashes."""
-
-    def __init__(self, site: Site) -> None:
-        self._paths: dict[str, list[Path]] = defaultdict(list)
-        self._exact = {
-            path.relative_to(site.folder / "photos").as_posix(): path for path in site.photo_paths
-        }
+def _positions(
+    site: Site, labels: dict[Path, str], frame: MapFrame
+) -> Iterator[tuple[Path, Position]]:
+    """The weakest source first."""
+    if site.trusts_tags:
         for path in site.photo_paths:
-            parts = path.relative_to(site.folder).parts
-            for name in {path.stem, *("/".join(parts[start:]) for start in range(len(parts)))}:
-                self._paths[self._key(name)].append(path)
-
-    @staticmethod
-    def _key(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
-
-    def find(self, name: str) -> Path:
-        found = [self._exact[name]] if name in self._exact else self._paths[self._key(name)]
-        if len(found) != 1:
-            count = "several photos" if found else "no photo"
-            raise LookupError(f"the photos folder has {count} named {name!r}")
-        return found[0]
-
-
-def _from_table(path: Path, names: _Names, frame: MapFrame) -> Iterator[tuple[Path, Truth]]:
-    if not path.exists():
-        return
-    seen: dict[Path, tuple[float | None, ...]] = {}
-    for row in read_table(path, ("photo", "lat", "lon", "heading_deg")):
-        lat, lon = row.number("lat", -90, 90), row.number("lon", -180, 360)
-        bearing_deg = row.number("heading_deg", -360, 360)
-        try:
-            photo = names.find(row.cells.get("photo", ""))
-        except LookupError as error:
-            raise row.fault(error.args[0]) from error
-        if lat is None or lon is None:
-            raise row.fault("lat or lon is empty")
-        if seen.setdefault(photo, (lat, lon, bearing_deg)) != (lat, lon, bearing_deg):
-            raise row.fault(f"{photo.name} has another pose on an earlier line")
-        if frame.crs_wkt is None:
-            raise BadOption(
-                f"{path} gives coordinates, but the map has no georeference.",
-                "Give pixel poses in site.json.",
-            )
-        truth = Truth.on_globe(frame, lon, lat, bearing_deg)
-        if _far_off(frame, truth.xy_m):
-            raise row.fault("the position is over 10 km off the map; lat and lon may be swapped")
-        yield photo, truth
+            tags = read_photo(path).tags
+            yield path, Position(tags.lon, tags.lat, tags.heading_deg)
+    if (track := site.folder / "truth.gpx").exists():
+        shots = {path: shot_of(path, name) for path, name in labels.items()}
+        found = read_positions(track, shots, frame, clock_offset_s=site.clock_offset_s)
+        yield from found.positions.items()
+    if (table := site.folder / "truth.csv").exists():
+        shots = {path: Shot(name) for path, name in labels.items()}
+        yield from read_positions(table, shots, frame, strict=True).positions.items()
 
 
 def _from_pose(pose: Any, frame: MapFrame) -> Truth:

@@ -6,7 +6,9 @@ const outdir = "static/dist";
 await rm(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: [
-    ...["pages", "workspace", "review", "data", "dashboard"].map((name) => `static/js/${name}.js`),
+    ...["pages", "workspace", "review", "data", "dashboard", "placing"].map(
+      (name) => `static/js/${name}.js`,
+    ),
     "static/css/style.css",
     "static/icon.svg",
   ],

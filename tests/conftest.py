@@ -1,12 +1,20 @@
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import settings
 
 from inference import Locator
 from localization.folders import cache_dir
 from localization.simulator.sites import write_site
 
+# FUZZ=N tries N times as many cases, and other ones on each run.
+FUZZ = int(os.environ.get("FUZZ", 0))
+settings.register_profile(
+    "seeded", max_examples=60 * max(1, FUZZ), derandomize=not FUZZ, deadline=None, database=None
+)
+settings.load_profile("seeded")
 
 # Tests that share a slow fixture run in one process, and the longest groups start first.
 GROUPS = {

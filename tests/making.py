@@ -1,6 +1,7 @@
 """Small photos and rasters with chosen tags."""
 
 import math
+from datetime import datetime, timedelta
 
 import numpy as np
 import rasterio
@@ -9,6 +10,19 @@ from PIL.ExifTags import IFD, Base
 from rasterio.transform import Affine
 
 UTM = {"crs": "EPSG:32632", "transform": Affine(0.5, 0, 500_000, 0, -0.5, 5_500_000)}
+
+
+# How an upright picture is stored under each EXIF orientation.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
 
 
 def noise(width=64, height=48, seed=0):
@@ -59,3 +73,15 @@ def miss(pose, true, pixel_m=0.25):
 def is_hit(pose, true, metres=5, degrees=10):
     apart_m, turned_deg = miss(pose, true)
     return apart_m <= metres and turned_deg <= degrees
+
+
+def gpx(*segments):
+    """Each segment is a list of (seconds after 08:00 UTC on 1 May 2024, lon, lat)."""
+
+    def point(second, lon, lat):
+        time = datetime(2024, 5, 1, 8) + timedelta(seconds=second)
+        return f'<trkpt lat="{lat}" lon="{lon}"><time>{time.isoformat()}Z</time></trkpt>'
+
+    body = "".join(f"<trkseg>{''.join(point(*each) for each in one)}</trkseg>" for one in segments)
+    start = '<gpx version="1.1" creator="é" xmlns="http://www.topografix.com/GPX/1/1">'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{start}<trk>{body}</trk></gpx>'

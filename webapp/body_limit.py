@@ -21,7 +21,7 @@ def limit_bodies(application: Application) -> Application:
             hint = "Send a Content-Length header."
             await _refuse(send, 411, BadRequest("The request does not state its size.", hint))
         elif int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES:
-            hint = f"A photo may have {limits.PHOTO_BYTES // limits.MIB} MiB. Maps go in chunks."
+            hint = f"It may have {limits.REQUEST_BYTES // limits.MIB} MiB. Maps go in chunks."
             await _refuse(send, 413, TooLarge("The request is too large.", hint))
         else:
             await application(scope, receive, send)

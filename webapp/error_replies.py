@@ -1,6 +1,5 @@
 """Turns every failure of an API call into `{"error": {"code", "message", "hint"}}`."""
 
-import errno
 import logging
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +14,7 @@ from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from localization.errors import CrossfixError, InternalError
+from localization.errors import CrossfixError, DiskFull, InternalError, PhotoTooLarge, full_disk
 from webapp import errors
 
 log = logging.getLogger(__name__)
@@ -26,7 +25,9 @@ _HTTP_STATUS: dict[type[CrossfixError], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
-    errors.DiskFull: 507,
+    PhotoTooLarge: 413,
+    errors.TooFast: 429,
+    DiskFull: 507,
 }
 _SEE_DOCS = "Mend the request and send it again; docs/api.md describes each call."
 
@@ -37,6 +38,8 @@ def handle_exception(exception: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, errors.BadRequest):
         status = getattr(exception, "status_code", status)
     headers = {"WWW-Authenticate": getattr(exception, "auth_header", "")} if status == 401 else {}
+    if wait_s := getattr(exception, "wait", None):
+        headers["Retry-After"] = str(wait_s)
     return Response({"error": error.to_json()}, status=status, headers=headers)
 
 
@@ -54,12 +57,14 @@ def _translate(exception: Exception) -> CrossfixError:
             )
         case RequestDataTooBig():
             return errors.TooLarge("The request is too large.", _SEE_DOCS)
+        case exceptions.Throttled():
+            return errors.TooFast("You have made too many calls this minute.", "Wait, and go on.")
         case exceptions.APIException():
             return errors.BadRequest(" ".join(_sentences(exception.detail)), _SEE_DOCS)
         case SuspiciousOperation():
             return errors.BadRequest(str(exception), _SEE_DOCS)
-        case OSError(errno=errno.ENOSPC):
-            return errors.DiskFull("The server's disk is full.", "Free some space and try again.")
+    if refusal := full_disk(exception):
+        return refusal
     log.error("An API call failed", exc_info=exception)
     return InternalError("The server met an error.", "Its log has the details.")
 

@@ -19,10 +19,6 @@ class NotFound(CrossfixError):
     code = 4104
 
 
-class ScaleNeeded(CrossfixError):
-    code = 4106
-
-
 class Conflict(CrossfixError):
     code = 4109
 
@@ -31,9 +27,9 @@ class TooLarge(CrossfixError):
     code = 4113
 
 
+class TooFast(CrossfixError):
+    code = 4129
+
+
 class AttemptsSpent(CrossfixError):
     code = 5003
-
-
-class DiskFull(CrossfixError):
-    code = 5004

@@ -10,11 +10,14 @@ from django.http import Http404, HttpResponseBase
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
+from rest_framework.throttling import UserRateThrottle
 from rest_framework.views import APIView
 
+from webapp import limits
 from webapp.accounts.authentication import person
 from webapp.accounts.models import User
 from webapp.audit.services import record
+from webapp.errors import TooLarge
 from webapp.projects.access import membership_for
 from webapp.projects.models import Can, Membership, Project
 from webapp.shapes import parse
@@ -55,6 +58,8 @@ class Endpoint:
         membership = self.needs and membership_for(request, ids.pop("project_id"), self.needs)
         reads = self.method == "GET"
         data = {}
+        if not self.raw and not request.content_type.startswith("multipart/"):
+            _require_small(request)
         if self.shape:
             sent = request.query_params.dict() if reads or self.raw else request.data
             data = parse(self.shape, sent)
@@ -64,6 +69,19 @@ class Endpoint:
         if isinstance(reply, HttpResponseBase):
             return reply
         return Response(reply, status=204 if reply is None else 200)
+
+
+class _Rate(UserRateThrottle):
+    """Counted in each server process by itself."""
+
+    def get_rate(self) -> str:
+        return f"{limits.CALLS_A_MINUTE}/minute"
+
+
+def _require_small(request: Request) -> None:
+    if int(request.META.get("CONTENT_LENGTH") or 0) > limits.JSON_BYTES:
+        most = limits.JSON_BYTES // limits.MIB
+        raise TooLarge(f"A JSON body may have {most} MiB.", "Send it in parts.")
 
 
 def endpoint(
@@ -85,7 +103,7 @@ def route(*endpoints: Endpoint, **settings: Any) -> Callable[..., HttpResponseBa
         return lambda _, request, **ids: each.answer(request, **ids)
 
     handlers = {each.method.lower(): handler(each) for each in endpoints}
-    view: Any = type("Route", (APIView,), handlers | settings)
+    view: Any = type("Route", (APIView,), {"throttle_classes": [_Rate], **handlers, **settings})
     return view.as_view()
 
 

@@ -85,6 +85,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = state.data_dir() / state.PROJECTS_NAME
 # The readers take paths, so small uploads go to disk too.
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+# Each of a mosaic's files may have a world file and a .prj.
+DATA_UPLOAD_MAX_NUMBER_FILES = 800
 
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [

@@ -20,7 +20,13 @@ class Shape(serializers.Serializer):
         if isinstance(data, Mapping) and (unknown := sorted(set(data) - set(self.fields))):
             known = ", ".join(self.fields)
             raise serializers.ValidationError({unknown[0][:80]: [f"Unknown. Use {known}."]})
-        return dict(super().to_internal_value(data))
+        checked = super().to_internal_value(data)
+        # DRF takes a tick box that a form leaves out for False, which as a filter would narrow it.
+        return {
+            name: value
+            for name, value in checked.items()
+            if name in data or self.fields[name].default is not serializers.empty
+        }
 
 
 class Finite(serializers.FloatField):
@@ -45,6 +51,9 @@ class Listed(serializers.ListField):
     """A list, or in a query its items with commas between."""
 
     def to_internal_value(self, data: Any) -> list[Any]:
+        # A form gives even a single text as a list.
+        if isinstance(data, list) and len(data) == 1 and isinstance(data[0], str):
+            (data,) = data
         return super().to_internal_value(data.split(",") if isinstance(data, str) else data)
 
 

@@ -1,7 +1,6 @@
 """Keeps the files under the data folder in step with their rows, and sends them out."""
 
 import asyncio
-import hashlib
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -14,33 +13,28 @@ from django.utils.http import content_disposition_header
 
 from webapp.limits import MIB
 
+UNFINISHED = ".unfinished"
 # Only for URLs whose content never changes.
 CACHE_PRIVATELY = {"Cache-Control": "private, max-age=86400, immutable"}
 
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[None]:
-    """Make a folder that is gone again if the block fails."""
+    """Make a folder that is gone again if the block fails, or is swept up after a kill."""
     folder.mkdir(parents=True)
     try:
+        (folder / UNFINISHED).touch()
         yield
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+    (folder / UNFINISHED).unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:
     """Put a file on the disk, so that a power cut cannot leave a row without it."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(MIB):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def remove_after_commit(folder: Path) -> None:

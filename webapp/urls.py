@@ -8,9 +8,11 @@ from webapp.audit import api as audit
 from webapp.datasets import api as datasets
 from webapp.jobs import api as jobs
 from webapp.maps import api as maps
+from webapp.maps import placing_api as placing
 from webapp.photos import api as photos
 from webapp.photos import batches_api as batches
 from webapp.photos import places_api as places
+from webapp.photos import positions_api as positions
 from webapp.projects import api as projects
 from webapp.projects import members_api as members
 from webapp.projects import views as pages
@@ -31,6 +33,7 @@ project_pages = [
     path("review", pages.review, name="project-review"),
     path("data", pages.data, name="project-data"),
     path("batches/<int:batch_id>", pages.receipt, name="project-receipt"),
+    path("maps/<int:map_id>", pages.placing, name="project-placing"),
     path("dashboard", pages.dashboard, name="project-dashboard"),
     path("people", pages.people, name="project-people"),
     path("audit", pages.audit_log, name="project-audit"),
@@ -48,6 +51,7 @@ photo_api = [
 ]
 map_api = [
     api("use", "map-use", maps.use_map),
+    api("placing", "map-placing", placing.place_map),
     api("file", "map-file", maps.map_file),
     api("system", "map-system", maps.system),
     api("tiles/<int:level>/<int:column>/<int:row>", "tile", maps.tile),
@@ -64,9 +68,8 @@ project_api: list[URLPattern | URLResolver] = [
     api("dashboard", "dashboard", reviews.show_dashboard),
     api("uploads", "uploads", uploads.begin),
     api("uploads/<int:upload_id>", "upload", uploads.put_chunk, uploads.discard),
-    api("uploads/<int:upload_id>/map", "upload-map", maps.import_map, files=True),
     api("uploads/<int:upload_id>/unpack", "upload-unpack", batches.unpack),
-    api("maps", "maps", maps.list_maps),
+    api("maps", "maps", maps.list_maps, maps.import_map, files=True),
     api("maps/<int:map_id>", "map-version", maps.show_map, maps.date_map, maps.delete_map),
     path("maps/<int:map_id>/", include(map_api)),
     api("assets", "assets", maps.list_assets, maps.add_assets, files=True),
@@ -87,6 +90,8 @@ project_api: list[URLPattern | URLResolver] = [
     api("cancel", "cancel", photos.cancel),
     api("options", "options", photos.set_options),
     api("delete", "delete", photos.delete_many),
+    api("priors", "priors", positions.set_priors, files=True),
+    api("known-poses", "known-poses", positions.accept_known, files=True),
     api("assign", "assign", reviews.assign),
     api("points", "points", places.points),
     api("spot", "spot", places.spot),

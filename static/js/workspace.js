@@ -78,7 +78,7 @@ async function change(...request) {
 function setMap(map) {
   byId("no-map").hidden = Boolean(map);
   byId("map-view").hidden = !map;
-  if (map?.id === overview?.grid.map.id) return;
+  if (JSON.stringify(map ?? undefined) === JSON.stringify(overview?.grid.map)) return;
   overview?.dispose();
   const handlers = { select, openSpot, redraw: drawSelected, showError };
   overview = map && new Overview(map, filters, handlers);

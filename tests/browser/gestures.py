@@ -35,9 +35,9 @@ class Site:
 
     def add_map(self, content=None):
         content = content or files.geotiff()
-        url = self.post("uploads", name="map.tif", size=len(content))["url"]
-        self.client.put(f"{url}?offset=0", content=content)
-        self.client.post(f"{url}/map", json={"imagery_date": "2024-03-09"}).raise_for_status()
+        upload = self.post("uploads", name="map.tif", size=len(content))
+        self.client.put(f"{upload['url']}?offset=0", content=content)
+        return self.post("maps", uploads=[upload["id"]], imagery_date="2024-03-09")
 
     def add_photos(self, contents):
         """Returns every photo by name, once all have results."""

@@ -9,7 +9,7 @@ from pyproj import Geod
 
 from localization.sites import read_site
 from tests.browser.gestures import BLUE, add_map, drop, read_place, row, where
-from tests.making import is_hit, untagged
+from tests.making import is_hit
 from tests.webapp.processes import PASSWORD, PATIENCE_S, Installation, finished_photos, until
 
 
@@ -83,7 +83,7 @@ def test_a_new_user_uploads_a_site_and_sees_where_each_photo_was_taken(new_page,
             "rank": 1,
         }
         assert client.post(f"{photos[name]['url']}/decisions", json=body).status_code == 201
-        later = untagged(demo.folder / "photos" / name, tmp_path).read_bytes()
+        later = (demo.folder / "photos" / name).read_bytes() + b"again"
         client.post("/api/v1/projects/1/photos", files={"file": ("later.jpg", later)})
         placed = finished_photos(client)["later.jpg"]
         assert (placed["status"], placed["result"]["candidates"][0]["evidence"]["reference"]) == (

@@ -7,9 +7,11 @@ import zipfile
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from rasterio.transform import Affine
 
 from tests.browser import gestures
 from tests.browser.gestures import AMBER, BLUE, add_map, check_page, choose, drop, press, row, where
+from tests.making import gpx
 from tests.webapp import files, staged
 from tests.webapp.processes import until
 
@@ -222,3 +224,51 @@ def test_ticked_photos_get_a_profile_and_a_drawn_area_and_are_exported(site):
     press(page, "Delete")
     expect(page.locator("#photo-list .name")).to_have_text(["other.jpg"])
     expect(page.locator("#panel")).to_be_hidden()
+
+
+def test_a_plain_image_is_placed_by_clicks_and_a_track_gives_its_photos_their_priors(site):
+    page = site.open("ben")
+    choose(page, "Choose map files", {"plan.png": files.picture(files.quartered())})
+    press(page, "Measure it, or use control points")
+    gestures.middle_of(page, files.QUARTERS[0])
+    for number, xy_px in enumerate([(40, 50), (560, 350), (100, 300)], start=1):
+        page.mouse.click(*gestures.position_of(page, np.array(xy_px)))
+        expect(page.locator("#points li")).to_have_count(number)
+        lon, lat = files.lon_lat(*xy_px)
+        page.get_by_label("Longitude or easting").last.fill(f"{lon:.7f} E")
+        page.get_by_label("Latitude or northing").last.fill(f"{int(lat)}° {lat % 1 * 60:.5f}'")
+    press(page, "Check the fit")
+    expect(page.locator("#fit")).to_contain_text(
+        re.compile(r"turn and scale, with pixels of 0.(50|49)")
+    )
+    check_page(page, "placing")
+    press(page, "Use these points")
+    expect(page.locator("#flash")).to_contain_text("The map is placed")
+
+    choose(page, "Add photos", {"a.jpg": files.tagged(second=30)})
+    expect(row(page, "a.jpg")).to_contain_text("Located")
+    page.get_by_text("Act on").click()
+    press(page, "Positions…")
+    track = gpx([(0, *files.lon_lat(430, 100)), (60, *files.lon_lat(430, 120))]).encode()
+    page.get_by_label("Table or track").set_input_files(
+        {"name": "a.gpx", "mimeType": "text/xml", "buffer": track}
+    )
+    press(page, "Use these positions")
+    expect(page.locator("#positions")).to_contain_text("+02:00 would fit")
+    check_page(page, "positions")
+    page.get_by_label("Clock offset").fill("+2")
+    press(page, "Use these positions")
+    row(page, "a.jpg").click()
+    expect(page.locator(".candidates li").first).to_contain_text("11 m from GPS")
+
+
+def test_a_dropped_folder_of_tiles_is_one_map(site, tmp_path):
+    for index, half in enumerate(np.hsplit(files.quartered(), 2)):
+        moved = files.NORTH_UP @ Affine.translation(300 * index, 0)
+        (tmp_path / f"{index}.tif").write_bytes(files.geotiff(moved, rgb=half))
+    (tmp_path / "readme.txt").write_text("Tiles")
+    page = site.open("ben")
+    expect(page.locator("#map-upload")).to_be_visible()
+    drop(page, [tmp_path], at=(870, 400))
+    corner = gestures.middle_of(page, files.QUARTERS[3])
+    assert gestures.place_under(page, corner)[0] == pytest.approx((450, 300), abs=2)

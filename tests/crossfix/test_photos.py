@@ -3,12 +3,14 @@ import math
 import shutil
 import subprocess
 import sys
+import zipfile
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from tests.crossfix.running import run
-from tests.making import untagged
+from tests.making import is_hit, untagged
 
 
 def test_json_is_one_line_a_photo_and_a_bad_file_fails_alone(demo, tmp_path):
@@ -83,3 +85,26 @@ def test_inspect_reads_maps_and_photos(demo, tmp_path):
         assert (tagged["lat"], bare["lat"]) == (pytest.approx(42.42, abs=0.01), None)
     assert "width             960" in run("inspect", demo.map).stdout
     assert "no photo at" in run("inspect", tmp_path / "none.jpg", status=2).stderr
+
+
+def test_a_zip_gives_its_photos_by_name_and_a_table_their_priors(demo, tmp_path):
+    photo = next(
+        each for each in demo.photos("panorama") if demo.poses[each.name]["weather"] != "night"
+    )
+    true = demo.poses[photo.name]
+    with zipfile.ZipFile(tmp_path / "day.zip", "w") as archive:
+        archive.write(untagged(photo, tmp_path), "../round.jpg")
+        archive.writestr("clip.mp4", "film")
+    (tmp_path / "bad.zip").write_bytes(b"PK")
+    table = tmp_path / "where.csv"
+    table.write_text(
+        f"Photo;x_px;y_px\nROUND.jpg;{true['x'] + 20:.1f};{true['y']:.1f}\ngone.jpg;1;1"
+    )
+    zips = [tmp_path / "day.zip", tmp_path / "bad.zip"]
+    done = run("locate", demo.map, *zips, "--priors", table, "--json", status=1)
+    found, bad = map(json.loads, done.stdout.splitlines())
+    assert (found["photo"], bad["status"]) == (f"{zips[0]}/../round.jpg", "failed")
+    assert any(is_hit(SimpleNamespace(**each["pose_3dof"]), true) for each in found["candidates"])
+    assert found["candidates"][0]["confidence_retrieval"] > 0.7
+    assert "clip.mp4. It is a video." in done.stderr
+    assert "such as 'gone.jpg'" in done.stderr

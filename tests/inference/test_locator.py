@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
-from PIL.ExifTags import GPS, IFD
+from PIL.ExifTags import GPS, IFD, Base
 from rasterio.transform import Affine
 
 from inference import LocateOptions, Locator
 from localization.simulator.options import SiteOptions
 from localization.simulator.sites import write_site
-from tests.making import is_hit, miss, noise, read_raster, save_photo, save_raster, untagged
+from tests.making import STORED, is_hit, miss, noise, read_raster, save_photo, save_raster, untagged
 
 BLIND = LocateOptions(ignore_priors=True)
 
@@ -124,3 +126,23 @@ def test_a_map_too_coarse_for_the_photo_says_so(demo):
     with Locator(demo.folder / "photos" / demo.photos()[0].name, metres_per_pixel=10) as coarse:
         codes = {coarse.locate(photo).error.code for photo in demo.photos()[:3]}
     assert codes == {4001}
+
+
+@settings(max_examples=6)
+@given(
+    orientation=st.integers(1, 8),
+    suffix=st.sampled_from(["jpg", "png", "webp", "tif"]),
+    scale=st.floats(0.7, 2.5),
+)
+def test_encoding_a_photo_anew_leaves_its_pose(
+    locator, downward, tmp_path_factory, orientation, suffix, scale
+):
+    photo, true = downward
+    with Image.open(photo) as image:
+        rgb = np.asarray(image.resize([round(side * scale) for side in image.size]))
+    path = tmp_path_factory.mktemp("anew") / f"a.{suffix}"
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    Image.fromarray(STORED[orientation](rgb)).save(path, exif=exif)
+    options = LocateOptions(camera="drone", camera_height_m=true["height_m"])
+    assert is_hit(locator.locate(path, options).candidates[0].pose, true, metres=8, degrees=2)

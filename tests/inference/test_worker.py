@@ -40,7 +40,7 @@ class Server:
     def _offer(self, content):
         url = f"/{content.decode()}"
         self.files[url] = content
-        return {"url": url, "sha256": hashlib.sha256(content).hexdigest()}
+        return {"url": url, "sha256": hashlib.sha256(content).hexdigest(), "position": None}
 
     def bodies(self, url):
         return [body for called, body in self.calls if called == url]
@@ -74,13 +74,14 @@ class Engine:
         self.events.append(("open", map_path.read_bytes(), metres_per_pixel))
         return self
 
-    def locate(self, photo_path, options):
+    def locate(self, photo_path, options, position):
+        self.position = position
         self.on_locate()
         self.events.append(("locate", photo_path.read_bytes(), options))
         return SimpleNamespace(to_report=lambda: RESULT)
 
-    def locate_all(self, photo_paths, options):
-        return [self.locate(path, options) for path in photo_paths]
+    def locate_all(self, photo_paths, options, positions):
+        return [self.locate(path, options, positions[path]) for path in photo_paths]
 
     def use_references(self, references):
         self.references = references
@@ -121,7 +122,9 @@ def raising(error):
 
 def test_a_job_reaches_the_engine_and_its_result_the_server(worker, server, engine):
     server.add_job(options={"camera_height_m": 2.6, "area_px": [0, 0, 9, 9]})
+    server.jobs[0]["photo"]["position"] = {"xy_px": [3, 4]}
     drain(worker)
+    assert engine.position.xy_px == (3, 4)
     options = LocateOptions(camera_height_m=2.6, area_px=(0, 0, 9, 9))
     assert engine.events == [("open", b"map", 0.5), ("locate", b"photo", options)]
     assert server.bodies("/result") == [RESULT]

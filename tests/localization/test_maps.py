@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
+import rasterio
+from PIL import Image
+from pyproj import CRS
+from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
-from localization.errors import BadMap
+from localization.errors import BadMap, MapTooCoarse
 from localization.levels import Box, Levels
-from localization.maps import open_map
+from localization.maps import describe_map, open_map
 from tests.making import UTM, noise, save_raster
 
 
@@ -74,3 +78,62 @@ def test_changed_pixels_change_the_fingerprint(tmp_path):
             return overhead.fingerprint
 
     assert fingerprint(0) == fingerprint(0) != fingerprint(1)
+
+
+@pytest.mark.parametrize("kind", ["bgr", "infrared", "palette", "float"])
+def test_the_right_bands_give_the_colours(tmp_path, kind):
+    rgb = np.array([[[250, 10, 130], [10, 130, 250]]], np.uint8).repeat(8, 0).repeat(8, 1)
+    stored = {
+        "bgr": rgb[..., ::-1],
+        "infrared": np.dstack([rgb, np.zeros_like(rgb[..., 0])]),
+        "palette": (rgb[..., :1] == 10).view(np.uint8),
+        "float": rgb / np.float32(255),
+    }[kind]
+    path = save_raster(tmp_path / "map.tif", stored, photometric="minisblack", **UTM)
+    with rasterio.open(path, "r+") as raster:
+        if kind == "bgr":
+            raster.colorinterp = [ColorInterp.blue, ColorInterp.green, ColorInterp.red]
+        if kind == "palette":
+            raster.write_colormap(1, {0: (250, 10, 130), 1: (10, 130, 250)})
+    patch = whole(path)
+    assert patch.valid.all()
+    assert np.abs(patch.rgb - rgb.astype(int)).max() <= (10 if kind == "float" else 0)
+
+
+def test_the_paper_of_a_site_plan_is_no_border(tmp_path):
+    plan = np.full((200, 300, 3), 255, np.uint8)
+    plan[50:150, 60:200] = 0
+    plan[52:148, 62:198] = 255
+    assert whole(save_raster(tmp_path / "plan.png", plan, "PNG"), metres_per_pixel=0.1).valid.all()
+
+
+@pytest.mark.parametrize("crs_name", ["site.prj", "SITE.PNG.prj", "site-srs.wkt"])
+def test_sidecars_beside_an_image_place_it_and_another_images_do_not(tmp_path, crs_name):
+    path = tmp_path / "site.png"
+    Image.fromarray(noise()).save(path)
+    (tmp_path / "site.pgw").write_text("0,5\r\n0\r\n0\r\n-0,5\r\n500000,25\r\n5499999,75", "utf-16")
+    (tmp_path / "site-2.prj").write_text(CRS(3857).to_wkt())
+    with pytest.raises(BadMap, match="no usable coordinate system"):
+        open_map(path)
+    (tmp_path / crs_name).write_text(CRS(32632).to_wkt("WKT1_ESRI"))
+    with open_map(path) as overhead:
+        assert overhead.frame.affine == UTM["transform"][:6]
+        assert CRS(overhead.frame.crs_wkt).to_epsg() == 32632
+
+
+def test_a_map_too_coarse_to_use_is_described_but_refused(tmp_path):
+    path = save_raster(
+        tmp_path / "map.tif",
+        noise(),
+        crs="EPSG:32632",
+        transform=UTM["transform"] * Affine.scale(60),
+    )
+    assert describe_map(path)["metres_per_pixel"] == pytest.approx([30, 30], rel=1e-3)
+    with pytest.raises(MapTooCoarse, match="pixels of 30 m"):
+        open_map(path)
+
+
+def test_a_local_grid_in_feet_gives_the_scale(tmp_path):
+    crs = 'LOCAL_CS["Mine grid",UNIT["foot",0.3048],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+    with open_map(save_raster(tmp_path / "map.tif", noise(), **UTM | {"crs": crs})) as overhead:
+        assert (overhead.frame.metres_per_pixel, overhead.frame.crs_wkt) == ((0.1524, 0.1524), None)

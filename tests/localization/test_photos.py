@@ -8,7 +8,7 @@ from PIL.TiffImagePlugin import IFDRational
 
 from localization.errors import BadPhoto
 from localization.photos import find_photos, read_photo
-from tests.making import noise, save_photo
+from tests.making import STORED, noise, save_photo
 
 
 def gps(lat=(0, 30, 0), lon=(70, 15, 0), refs="SW", **more):
@@ -20,18 +20,6 @@ def gps(lat=(0, 30, 0), lon=(70, 15, 0), refs="SW", **more):
 @pytest.fixture
 def tagged(tmp_path):
     return lambda *rgb, **tags: read_photo(save_photo(tmp_path / "a.jpg", *rgb, **tags))
-
-
-STORED = {
-    1: lambda a: a,
-    2: np.fliplr,
-    3: lambda a: np.rot90(a, 2),
-    4: np.flipud,
-    5: lambda a: a.swapaxes(0, 1),
-    6: np.rot90,
-    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
@@ -146,3 +134,75 @@ def test_a_folder_gives_its_photos_and_nothing_else(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_photos([tmp_path, tmp_path / "a"]) == [tmp_path / name for name in names[:2]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [
+        ("CMYK", "JPEG"),
+        ("L", "JPEG"),
+        ("P", "PNG"),
+        ("RGBA", "PNG"),
+        ("LA", "PNG"),
+        ("RGB", "WEBP"),
+        ("RGB", "MPO"),
+    ],
+)
+def test_every_kind_of_colour_looks_as_it_should_at_any_size(tmp_path, mode, kind):
+    rgb = np.full((480, 640, 3), (200, 40, 40), np.uint8)
+    image = Image.fromarray(rgb).quantize() if mode == "P" else Image.fromarray(rgb).convert(mode)
+    if "A" in mode:
+        image.paste((0,) * len(mode), (0, 0, 320, 480))
+    more = (
+        {"save_all": True, "append_images": [Image.new("RGB", image.size)]} if kind == "MPO" else {}
+    )
+    image.save(tmp_path / "a", kind, **more)
+    colour = (88,) * 3 if mode[0] == "L" else (200, 40, 40)
+    for side_px in (640, 64):
+        left, right = read_photo(tmp_path / "a").pixels(side_px)[5, [5, -5]]
+        assert right == pytest.approx(colour, abs=4)
+        assert left == pytest.approx((255,) * 3 if "A" in mode else colour, abs=4)
+
+
+def test_zero_denominators_lose_only_their_own_fields(tagged):
+    broken = IFDRational(1, 0)
+    photo = tagged(
+        gps=gps(GPSAltitude=broken, GPSImgDirection=broken, GPSHPositioningError=broken),
+        details={Base.FocalLength: broken, Base.FocalLengthIn35mmFilm: 0},
+    )
+    known = {key: value for key, value in photo.describe().items() if value}
+    assert set(known) == {"width", "height", "lat", "lon", "device"}
+
+
+@pytest.mark.parametrize(
+    "xmp",
+    [
+        {"GpsLatitude": "-0.5", "GpsLongtitude": "-70.25"},
+        {"GPSLatitude": "0,30.0S", "GPSLongitude": "70,15,0W"},
+    ],
+)
+def test_xmp_gives_the_position_that_exif_lacks(tagged, xmp):
+    tags = tagged(
+        gps=gps((0, 0, 0), (0, 0, 0)), xmp=xmp | {"RtkStdLon": 0.03, "RtkStdLat": 0.04}
+    ).tags
+    assert (tags.lat, tags.lon, tags.position_error_m, tags.no_fix) == (-0.5, -70.25, 0.05, False)
+
+
+def test_a_compass_with_no_position_is_turned_for_the_maps_place(tagged):
+    tags = tagged(gps=gps((0, 0, 0), (0, 0, 0), GPSImgDirection=350, GPSImgDirectionRef="M")).tags
+    assert (tags.no_fix, tags.heading_deg) == (True, None)
+    assert tags.heading_at(-122.3, 47.6) == pytest.approx(5, abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("details", "stamp", "zone_h"),
+    [
+        ({Base.OffsetTimeOriginal: "-03:30"}, None, -3.5),
+        ({}, (6, 29, 50), 5.5),
+        ({}, (6, 23, 0), None),
+    ],
+)
+def test_the_clocks_zone_comes_from_its_tag_or_the_satellites(tagged, details, stamp, zone_h):
+    position = gps(GPSDateStamp="2020:06:01", GPSTimeStamp=stamp) if stamp else None
+    photo = tagged(gps=position, details=details | {Base.DateTimeOriginal: "2020:06:01 12:00:00"})
+    assert photo.tags.zone_s == (zone_h and zone_h * 3600)

@@ -83,9 +83,11 @@ class Member(APIClient):
         assert self.put_chunk(url, 0, content).status_code == 200
         return url
 
-    def finish_map(self, url, sidecars=None, metres_per_pixel=""):
+    def finish_map(self, url, sidecars=None, metres_per_pixel="", others=(), **fields):
         sent = [SimpleUploadedFile(name, content) for name, content in (sidecars or {}).items()]
-        return self.post(f"{url}/map", {"sidecars": sent, "metres_per_pixel": metres_per_pixel})
+        ids = [each.rpartition("/")[2] for each in (url, *others)]
+        fields |= {"uploads": ids, "sidecars": sent, "metres_per_pixel": metres_per_pixel}
+        return self.post(f"{self.api}/maps", fields)
 
     def add_map(self, content=None, name="map.tif", **options):
         content = files.geotiff() if content is None else content
@@ -93,6 +95,11 @@ class Member(APIClient):
 
     def add_assets(self, content, name="assets.geojson"):
         return self.post(f"{self.api}/assets", {"file": SimpleUploadedFile(name, content)})
+
+    def add_positions(self, path, content, name="where.csv", **fields):
+        return self.post(
+            f"{self.api}/{path}", {"file": SimpleUploadedFile(name, content), **fields}
+        )
 
     def last_deletion(self):
         return f"/api/v1/deletions/{self.get('/api/v1/deletions').json()['deletions'][0]['id']}"

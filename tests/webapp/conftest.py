@@ -1,6 +1,7 @@
 from itertools import count
 
 import pytest
+from django.core.cache import cache
 
 from tests.webapp import files, staged
 from tests.webapp.calls import Member, WorkerClient
@@ -11,6 +12,7 @@ from webapp.projects.services import create_project
 
 @pytest.fixture(autouse=True)
 def _own_state(settings, tmp_path):
+    cache.clear()
     settings.MEDIA_ROOT = tmp_path / "projects"
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 

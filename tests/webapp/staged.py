@@ -1,6 +1,7 @@
 """The real server and worker around a staged engine, for tests that must choose the outcome.
 
-A photo's width picks its fate. Jobs are held for as long as CROSSFIX_DATA/hold exists.
+A photo's width picks its fate. Jobs wait while CROSSFIX_DATA/hold exists, and map imports
+while CROSSFIX_DATA/hold-maps does.
 """
 
 import os
@@ -48,13 +49,17 @@ def result(status="located"):
     }
 
 
+def held(name):
+    return (Path(os.environ["CROSSFIX_DATA"]) / name).exists()
+
+
 class StagedLocator:
     def __init__(self, map_path, metres_per_pixel, progress):
         self.progress = progress
         self.map = SimpleNamespace(frame=MapFrame(1, 1, given_metres_per_pixel=1))
 
-    def locate(self, photo_path, options):
-        while (Path(os.environ["CROSSFIX_DATA"]) / "hold").exists():
+    def locate(self, photo_path, options, position):
+        while held("hold"):
             self.progress("Holding", 1, 4)
             time.sleep(0.05)
         with Image.open(photo_path) as image:
@@ -79,6 +84,8 @@ def main():
         from inference import worker
 
         return worker.main(StagedLocator)
+    import rasterio.shutil
+
     from crossfix import cli
     from webapp.state import start_django
 
@@ -86,6 +93,14 @@ def main():
     from webapp.jobs import supervisor
 
     supervisor.WORKER_COMMAND = COMMAND
+    copy = rasterio.shutil.copy
+
+    def copy_when_free(*args, **options):
+        while held("hold-maps"):
+            time.sleep(0.05)
+        copy(*args, **options)
+
+    rasterio.shutil.copy = copy_when_free
     cli.main()
 
 

@@ -21,13 +21,17 @@ ANY_ACCOUNT = {"projects", "account", "password", "sign-out"}
 ANY_ACCOUNT |= {"api-projects", "api-tokens", "api-deletions"}
 # Outside any project's URLs. To all but the admin who owns them, they do not exist.
 OWNED = {"api-token": "delete", "api-deletion": "delete", "api-deletion-restore": "post"}
-WORKER = {f"worker-{name}" for name in "claim photo reference map heartbeat result release".split()}
+WORKER = {
+    f"worker-{name}"
+    for name in ["claim", "photo", "reference", "map", "heartbeat", "result", "release"]
+}
 RULES = {
     "project": {"get": ALL},
     "project-review": {"get": ALL},
     "project-data": {"get": ALL},
     "project-receipt": {"get": ALL},
     "project-settings": {"get": OPERATORS},
+    "project-placing": {"get": OPERATORS},
     "project-dashboard": {"get": ADMINS},
     "project-people": {"get": ADMINS},
     "project-audit": {"get": ADMINS},
@@ -43,9 +47,11 @@ RULES = {
     "api-dashboard": {"get": ADMINS},
     "api-uploads": {"post": OPERATORS},
     "api-upload": {"put": OPERATORS, "delete": OPERATORS},
-    "api-upload-map": {"post": OPERATORS},
     "api-upload-unpack": {"post": OPERATORS},
-    "api-maps": {"get": ALL},
+    "api-maps": {"get": ALL, "post": OPERATORS},
+    "api-map-placing": {"post": OPERATORS},
+    "api-priors": {"post": OPERATORS},
+    "api-known-poses": {"post": REVIEWERS},
     "api-map-version": {"get": ALL, "patch": OPERATORS, "delete": ADMINS},
     "api-map-use": {"post": ADMINS},
     "api-map-file": {"get": ALL},
@@ -101,6 +107,7 @@ QUERIES = {
 BODIES = {
     "api-batch": {"name": "a"},
     "api-offers": {"files": []},
+    "api-map-placing": {"metres_per_pixel": 1},
     "api-photo-decide": {"revision": 0, "verdict": "rejected"},
     "api-photo-undo": {"revision": 0},
     "api-photo-snap": {"pose": POSE, "camera": CAMERA},

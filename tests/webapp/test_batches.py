@@ -4,10 +4,9 @@ import zipfile
 
 import pytest
 
-from localization import archives
+from localization import archives, photos
 from tests.webapp import files
 from tests.webapp.calls import error_code
-from webapp import limits
 from webapp.photos import receipts
 
 
@@ -73,7 +72,7 @@ def test_another_photo_of_the_same_name_and_size_is_still_wanted(operator, batch
 
 def test_a_zip_gets_a_line_for_each_file(operator, batch, stored_files, monkeypatch):
     monkeypatch.setattr(receipts, "_UNPACK_S", 0)
-    monkeypatch.setattr(limits, "PHOTO_BYTES", 10_000)
+    monkeypatch.setattr(photos, "MAX_BYTES", 10_000)
     contents = {"day/": b"", "day/a.jpg": files.photo(1), "../../b.jpg": files.photo(2)}
     contents |= {"win\\twin.jpg": files.photo(1), "a.dng": b"raw", "__MACOSX/._a.jpg": b"x"}
     contents |= {"cut.jpg": files.photo(3)[:900], "huge.jpg": bytes(10_001), "more.zip": b"PK"}

@@ -1,6 +1,8 @@
+import errno
 import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +10,9 @@ from click.testing import CliRunner
 from crossfix.cli import main
 from tests.webapp import files
 from tests.webapp.processes import PASSWORD, ROOT
+from webapp import storage
 from webapp.accounts.models import User
+from webapp.photos.models import Photo
 from webapp.projects.models import Project
 
 
@@ -36,8 +40,8 @@ def test_an_import_accounts_for_every_photo(run, tmp_path):
     (site / "site.json").write_text(json.dumps({"synthetic": True, "camera_height_m": 2.6}))
     done = run("import", site)
     assert done.exit_code == 1
-    assert "2 accepted, 1 duplicate, 1 failed" in done.stdout
-    assert done.stderr.splitlines()[-1].startswith("cut.jpg: ")
+    assert "2 accepted, 1 duplicate, 0 skipped, 1 failed" in done.stdout
+    assert done.stderr.splitlines()[-1].startswith("cut.jpg: failed. The photo is damaged")
     project = Project.objects.get()
     assert (project.name, project.synthetic) == ("Pit", True)
     assert project.options["camera_height_m"] == 2.6
@@ -74,3 +78,27 @@ def test_a_token_from_the_command_line_opens_the_api(run, client):
     run("user", "create", "ana", "--password-stdin", stdin=PASSWORD)
     headers = {"Authorization": f"Bearer {run('token', 'create', 'ana').stdout.strip()}"}
     assert client.get("/api/v1/projects", headers=headers).json() == {"projects": []}
+
+
+def test_an_import_that_was_cut_off_goes_on_in_its_own_project(run, tmp_path, monkeypatch):
+    site = files.site(
+        tmp_path / "site",
+        {f"{seed}.jpg": files.photo(seed) for seed in range(3)} | {"clip.mov": b"x"},
+    )
+    with zipfile.ZipFile(site / "photos" / "more.zip", "w") as archive:
+        archive.writestr("4.jpg", files.photo(4))
+    real = storage.flush
+
+    def fill_up(path):
+        if Photo.objects.count() == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "flush", fill_up)
+        assert "The disk is full" in run("import", site).stderr
+    assert len(list(Project.objects.get().folder.glob("photos/*"))) == 2
+    assert "4 accepted, 0 duplicate, 1 skipped, 0 failed" in run("import", site).stdout
+    assert Project.objects.get().maps.count() == 1
+    run("import", site)
+    assert Project.objects.count() == 2

@@ -8,7 +8,7 @@ from pyproj import CRS
 from rasterio.transform import Affine
 
 from tests.webapp import files
-from tests.webapp.calls import error_code, streamed
+from tests.webapp.calls import error_code, streamed, unzipped
 from webapp import limits
 
 PLAIN = files.picture(files.quartered())
@@ -139,3 +139,70 @@ def test_tiles_follow_the_grid_and_are_clear_beyond_its_edge(operator):
     assert "private" in get_tile(operator, overhead, 0, 1, 0)["Cache-Control"]
     for outside in [(0, 3, 0), (0, 0, 2), (3, 0, 0), (10**30, 0, 0)]:
         assert get_tile(operator, overhead, *outside).status_code == 404
+
+
+def test_adjoining_images_with_one_prj_are_one_map(operator, stored_files):
+    halves = np.hsplit(files.quartered(), 2)
+    urls = [
+        operator.upload(files.picture(half), f"{name}.png")
+        for name, half in zip("ab", halves, strict=True)
+    ]
+    sidecars = {"a.pgw": WORLD, "b.pgw": WORLD.replace(b"500000", b"500150"), "site.prj": PRJ}
+    overhead = operator.finish_map(urls[1], sidecars, others=urls[:1]).json()
+    assert (overhead["name"], overhead["affine"]) == ("b.png and 1 more", list(files.NORTH_UP[:6]))
+    with rasterio.open(io.BytesIO(streamed(operator.get(overhead["file_url"])))) as copy:
+        assert (copy.read().transpose(1, 2, 0) == files.quartered()).all()
+    assert stored_files() == ["map.tif"]
+
+
+def control(x, y, shift_px=(0, 0)):
+    east, north = files.lon_lat(x + shift_px[0], y + shift_px[1])
+    return {"x": x, "y": y, "east": east, "north": north}
+
+
+def test_a_plain_image_waits_for_its_control_points_and_is_then_used(operator, worker):
+    operator.add_photo(files.tagged(at=(300, 200)))
+    overhead = operator.add_map(PLAIN, "site.png", unscaled=True).json()
+    assert (operator.ask("")["map"], worker.claim()) == (None, None)
+    assert get_tile(operator, overhead, 0, 0, 0).status_code == 200
+    path, points = f"maps/{overhead['id']}/placing", [control(10, 20), control(590, 380)]
+    assert operator.do(path, points=points, check=True)["metres_per_pixel"] == pytest.approx(
+        [0.5, 0.5], abs=0.001
+    )
+    assert operator.ask("")["map"] is None
+    placed = operator.do(path, points=points)["map"]
+    gps = operator.look(operator.photos()[0])["gps"]
+    assert (gps["x"], gps["y"]) == pytest.approx((300, 200), abs=0.05)
+    job = worker.claim()
+    with rasterio.open(io.BytesIO(streamed(worker.fetch(job, "map")))) as copy:
+        assert (list(copy.transform[:6]), job["map"]["metres_per_pixel"]) == (
+            placed["affine"],
+            None,
+        )
+    assert error_code(operator.send(path, points=points)) == 4103
+
+
+def test_correcting_a_shift_keeps_every_pose_on_its_pixel(admin, worker, placed, stored_files):
+    photo = admin.decide(placed(content=files.tagged(at=(300, 200))), rank=2)
+    other, frozen = placed(), admin.do("training-sets", name="Before")
+    before = unzipped(admin.get(f"{admin.api}/training-sets/{frozen['id']}"))
+    reply = admin.do(f"maps/{photo['map']}/placing", points=[control(50, 60, (12, -16))])
+    assert (reply["kind"], reply["moved_m"]) == ("shift", pytest.approx(10, abs=0.02))
+    assert reply["map"]["affine"] == pytest.approx(
+        (files.NORTH_UP @ Affine.translation(12, -16))[:6], abs=1e-3
+    )
+    after = admin.look(photo)
+    assert [after["pose"], admin.look(other)["result"]] == [photo["pose"], other["result"]]
+    assert (after["gps"]["x"], after["gps"]["y"]) == pytest.approx((288, 216), abs=0.01)
+    assert (worker.claim(), stored_files().count("map.tif")) == (None, 2)
+    assert unzipped(admin.get(f"{admin.api}/training-sets/{frozen['id']}")) == before
+
+
+def test_a_new_scale_locates_the_photos_again_but_keeps_decisions(admin, worker, placed):
+    admin.add_map(PLAIN, metres_per_pixel=1)
+    photo = admin.decide(placed(), rank=2)
+    admin.do(f"maps/{photo['map']}/placing", metres_per_pixel=0.5)
+    assert (worker.claim()["map"]["metres_per_pixel"], admin.look(photo)["pose"]) == (
+        0.5,
+        photo["pose"],
+    )

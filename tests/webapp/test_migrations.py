@@ -28,7 +28,7 @@ def test_a_database_from_before_reviews_opens_whole(admin, placed):
     ana = Member(User.objects.get(), Project.objects.get())
     back = ana.look(now)
     assert back["result"] == staged.result() | {"photo": "a.jpg"}
-    same = "pose trusted off_map gps taken_at device views".split()
+    same = ["pose", "trusted", "off_map", "gps", "taken_at", "device", "views"]
     assert [back[key] for key in same] == [now[key] for key in same]
     assert [photo["id"] for photo in ana.do("queue")["photos"]] == [now["id"]]
     assert len(ana.ask("spot", x=460, y=95)["photos"]) == 1

@@ -3,9 +3,9 @@ import io
 import pytest
 from PIL import Image
 
+from localization import photos
 from tests.webapp import files, staged
 from tests.webapp.calls import error_code, streamed
-from webapp import limits
 
 
 def test_photos_wait_for_a_map_and_are_queued_when_it_comes(operator, worker):
@@ -32,7 +32,7 @@ def test_a_bad_file_is_refused_and_leaves_nothing(operator, stored_files, conten
 
 
 def test_a_photo_past_the_limit_is_refused(operator, monkeypatch):
-    monkeypatch.setattr(limits, "PHOTO_BYTES", 100)
+    monkeypatch.setattr(photos, "MAX_BYTES", 100)
     assert operator.add_photo().status_code == 413
 
 

@@ -1,5 +1,6 @@
 """`crossfix serve` as real processes, some of which get killed."""
 
+import os
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from tests.making import noise
 from tests.webapp import files, staged
 from tests.webapp.processes import PASSWORD, Installation, finished_photos, has_ended, until
 from webapp import limits
@@ -132,3 +134,26 @@ def test_a_public_address_is_served_with_secure_cookies(tmp_path, monkeypatch):
             reply = proxy.post("/sign-in", data=form, headers={"Cookie": f"crossfix_csrf={token}"})
     assert reply.headers["Location"] == "/"
     assert [cookie.secure for cookie in reply.cookies.jar] == [True, True]
+
+
+def test_a_kill_in_mid_import_leaves_no_half_map_and_the_import_can_be_repeated(crossfix):
+    crossfix.start()
+    client, content = crossfix.sign_in(), files.geotiff(rgb=noise(1600, 1600))
+    upload = client.post(f"{API}/uploads", json={"name": "new.tif", "size": len(content)}).json()
+    client.put(f"{upload['url']}?offset=0", content=content)
+    (crossfix.data / "hold-maps").touch()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.post, f"{API}/maps", json={"uploads": [upload["id"]]})
+        (half,) = until(lambda: list(crossfix.data.glob("projects/1/maps/*/.partial-*")))
+        # A page that is reloaded meanwhile meets no lock.
+        assert client.post("/api/v1/projects", json={"name": "Other"}).status_code == 201
+        crossfix.server.kill()
+    crossfix.server.wait()
+    (crossfix.data / "hold-maps").unlink()
+    for path in half.parent.rglob("*"):
+        os.utime(path, (0, 0))
+    crossfix.start()
+    client = crossfix.sign_in()
+    until(lambda: not half.parent.exists())
+    assert [each["width"] for each in client.get(f"{API}/maps").json()["maps"]] == [600]
+    assert client.post(f"{API}/maps", json={"uploads": [upload["id"]]}).json()["version"] == 2

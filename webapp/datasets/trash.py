@@ -72,7 +72,7 @@ def restore(deletion: Deletion, user: User) -> None:
     overhead = Map.everything.filter(deletion=deletion).first()
     record(user, project, "restored", deletion.subject)
     deletion.delete()
-    if overhead is not None and current_map(project) is None:
+    if overhead is not None and overhead.is_scaled and current_map(project) is None:
         use_map(project, overhead)
     standing.place_tags(project, ids)
     queue.resume(project, ids)

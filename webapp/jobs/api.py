@@ -1,6 +1,7 @@
 """The server's side of the worker protocol; docs/api.md describes it."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any, cast
 
 from django.db import transaction
@@ -119,7 +120,9 @@ def _assignment(job: Job) -> dict[str, Any]:
         return reverse(f"worker-{name}", args=[job.pk])
 
     def source(of: Job, query: str = "") -> dict[str, Any]:
-        return {"url": url("photo") + query, "sha256": of.photo.sha256, "name": of.photo.name}
+        own, position = of.photo, of.photo.position_on(job.map)
+        file = {"url": url("photo") + query, "sha256": own.sha256, "name": own.name}
+        return file | {"position": position and asdict(position)}
 
     members = sorted(walks.members_of(job), key=lambda member: job.members.index(member.pk))
     return {

@@ -6,14 +6,17 @@ from django.urls import reverse
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from localization import sidecars
+from localization.mosaics import MAX_FILES
 from webapp import limits, storage
 from webapp.datasets import trash
 from webapp.errors import Forbidden, TooLarge
 from webapp.maps import assets, services, systems, tiles
 from webapp.maps.models import Map, current_map
+from webapp.maps.reports import report_of
 from webapp.projects.models import Can
 from webapp.routing import Call, created, endpoint
-from webapp.shapes import Finite, Shape
+from webapp.shapes import Finite, Id, Shape
 from webapp.uploads.api import upload_for
 
 
@@ -23,7 +26,9 @@ class Dated(Shape):
 
 class Import(Dated):
     metres_per_pixel = Finite(allow_null=True, default=None)
-    sidecars = serializers.ListField(child=serializers.FileField(), max_length=4, default=list)
+    sidecars = serializers.ListField(child=serializers.FileField(), default=list)
+    uploads = serializers.ListField(child=Id(), min_length=1, max_length=MAX_FILES)
+    unscaled = serializers.BooleanField(default=False)
 
 
 class System(Shape):
@@ -38,7 +43,8 @@ def map_json(overhead: Map) -> dict[str, Any]:
     url = reverse("api-map-version", args=[overhead.project_id, overhead.pk])
     fields = ("id", "name", "version", "is_current", "sha256", "width", "height", "affine")
     return {
-        **{name: getattr(overhead, name) for name in (*fields, "imagery_date", "report")},
+        **{name: getattr(overhead, name) for name in (*fields, "imagery_date", "is_scaled")},
+        "report": report_of(overhead),
         "crs_wkt": overhead.crs_wkt or None,
         **overhead.geometry,
         "url": url,
@@ -49,18 +55,20 @@ def map_json(overhead: Map) -> dict[str, Any]:
     }
 
 
-@endpoint("POST", Can.OPERATE, Import, slow=True)
-def import_map(call: Call, upload_id: int) -> Response:
-    upload = upload_for(call, upload_id)
+def require_say(call: Call) -> None:
     if current_map(call.project) and not call.can(Can.MANAGE):
-        raise Forbidden("The project already has a map.", "Ask an admin to add a new version.")
-    for file in call.data["sidecars"]:
-        if file.size > limits.SIDECAR_BYTES:
-            raise TooLarge(f"{file.name} is too large to be a georeference.", "Leave it out.")
-    sidecars = {file.name: file.read() for file in call.data["sidecars"]}
-    overhead = services.import_upload(
-        upload, sidecars, call.data["metres_per_pixel"], call.data["imagery_date"]
-    )
+        raise Forbidden("The project already has a map.", "Ask an admin to change it.")
+
+
+@endpoint("POST", Can.OPERATE, Import, slow=True)
+def import_map(call: Call) -> Response:
+    require_say(call)
+    fields = dict(call.data)
+    parts = [upload_for(call, pk) for pk in dict.fromkeys(fields.pop("uploads"))]
+    fields["sidecars"] = {
+        file.name: file.read(sidecars.MAX_BYTES + 1) for file in fields["sidecars"]
+    }
+    overhead = services.import_uploads(parts, **fields)
     call.record("added a map", str(overhead))
     return created(map_json(overhead))
 
@@ -72,12 +80,12 @@ def list_maps(call: Call) -> dict[str, Any]:
 
 @endpoint("GET", Can.VIEW)
 def show_map(call: Call, map_id: int) -> dict[str, Any]:
-    return map_json(_map_for(call, map_id))
+    return map_json(map_for(call, map_id))
 
 
 @endpoint("PATCH", Can.OPERATE, Dated)
 def date_map(call: Call, map_id: int) -> dict[str, Any]:
-    overhead = _map_for(call, map_id)
+    overhead = map_for(call, map_id)
     overhead.imagery_date = call.data["imagery_date"]
     overhead.save(update_fields=["imagery_date"])
     call.record("dated a map", f"{overhead}: {overhead.imagery_date}")
@@ -86,12 +94,12 @@ def date_map(call: Call, map_id: int) -> dict[str, Any]:
 
 @endpoint("DELETE", Can.MANAGE)
 def delete_map(call: Call, map_id: int) -> None:
-    trash.delete_map(_map_for(call, map_id), call.user)
+    trash.delete_map(map_for(call, map_id), call.user)
 
 
 @endpoint("POST", Can.MANAGE)
 def use_map(call: Call, map_id: int) -> None:
-    overhead = _map_for(call, map_id)
+    overhead = map_for(call, map_id)
     if not overhead.is_current:
         services.use_map(call.project, overhead)
         call.record("put a map into use", str(overhead))
@@ -99,18 +107,18 @@ def use_map(call: Call, map_id: int) -> None:
 
 @endpoint("GET", Can.VIEW)
 def map_file(call: Call, map_id: int) -> HttpResponseBase:
-    return storage.send_file(_map_for(call, map_id).path, "image/tiff", "map.tif")
+    return storage.send_file(map_for(call, map_id).path, "image/tiff", "map.tif")
 
 
 @endpoint("GET", Can.VIEW)
 def tile(call: Call, map_id: int, level: int, column: int, row: int) -> HttpResponse:
-    picture = tiles.cut_tile(_map_for(call, map_id), level, column, row)
+    picture = tiles.cut_tile(map_for(call, map_id), level, column, row)
     return HttpResponse(picture.content, picture.content_type, headers=storage.CACHE_PRIVATELY)
 
 
 @endpoint("GET", Can.VIEW, System)
 def system(call: Call, map_id: int) -> dict[str, Any]:
-    overhead = _map_for(call, map_id)
+    overhead = map_for(call, map_id)
     return systems.describe_crs(systems.find_crs(call.data["code"], overhead), overhead)
 
 
@@ -139,5 +147,5 @@ def delete_assets(call: Call, layer_id: int) -> None:
     trash.delete(layer, call.project, call.user, f"the assets {layer}")
 
 
-def _map_for(call: Call, map_id: int) -> Map:
+def map_for(call: Call, map_id: int) -> Map:
     return get_object_or_404(call.project.maps, pk=map_id)

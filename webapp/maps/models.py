@@ -29,6 +29,8 @@ class Map(Deletable):
     project = models.ForeignKey(Project, models.CASCADE, related_name="maps")
     version = models.PositiveIntegerField(default=1)
     is_current = models.BooleanField(default=True)
+    # False for a plain image that awaits its scale. Its pixels count as metres meanwhile.
+    is_scaled = models.BooleanField(default=True)
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     name = models.CharField(max_length=NAME_CHARS)
     sha256 = models.CharField(max_length=64)

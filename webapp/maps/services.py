@@ -1,25 +1,32 @@
 """Gives a project its maps, and changes which one is in use."""
 
-from collections.abc import Mapping
+import math
+import uuid
+from collections.abc import Mapping, Sequence
 from datetime import date
-from pathlib import Path
 
 from django.db import transaction
 from django.db.models import Max
 
-from localization.errors import BadMap
-from localization.maps import describe_map, open_map
+from localization.converting import MapFile, copy_with_frame, open_source, write_cog
+from localization.field import Progress
+from localization.folders import sha256_of
+from localization.frames import MapFrame
+from localization.maps import describe_map
+from localization.sidecars import shared_out
 from webapp import storage
-from webapp.errors import Conflict, ScaleNeeded
+from webapp.errors import Conflict
 from webapp.jobs import queue
 from webapp.maps.geometry import describe_geometry
 from webapp.maps.models import Map, current_map
-from webapp.maps.reports import describe_import, describe_photos
-from webapp.maps.sidecars import place_sidecars
+from webapp.maps.reports import describe_photos
 from webapp.photos import standing
 from webapp.projects.models import Project
 from webapp.uploads import services as uploads
 from webapp.uploads.models import Upload
+
+# Results that were found at a scale further out than this are not worth keeping.
+_SAME_SCALE = 0.1
 
 
 def require_map(project: Project) -> Map:
@@ -28,63 +35,98 @@ def require_map(project: Project) -> Map:
     raise Conflict("The project has no map.", "Add one first.")
 
 
-def import_upload(
-    upload: Upload,
+def import_uploads(
+    parts: Sequence[Upload],
     sidecars: Mapping[str, bytes],
     metres_per_pixel: float | None,
     imagery_date: date | None,
+    unscaled: bool,
 ) -> Map:
-    """After a refusal the file is still here, so a scale can be given without a new upload."""
-    path = uploads.whole(upload)
-    try:
-        place_sidecars(path, sidecars)
-        if describe_map(path, metres_per_pixel)["metres_per_pixel"] is None:
-            raise ScaleNeeded(
-                f"{upload.name} does not say how large its pixels are on the ground.",
-                "Give its scale, or send it with both its world file and its .prj.",
-            )
-        overhead = import_map(upload.project, path, upload.name, metres_per_pixel, imagery_date)
-    except BadMap as error:
-        raise BadMap(error.message.replace(path.name, upload.name), error.hint) from error
-    uploads.discard(upload)
+    """After a refusal the files are still here, so a scale can be given without a new upload."""
+    shares = shared_out([part.name for part in parts], sidecars)
+    files = [
+        MapFile(uploads.whole(part), part.name, own)
+        for part, own in zip(parts, shares, strict=True)
+    ]
+    first = files[0]
+    if (
+        unscaled
+        and describe_map(first.path, metres_per_pixel, first.sidecars, first.name)[
+            "metres_per_pixel"
+        ]
+    ):
+        unscaled = False
+    overhead = import_map(parts[0].project, files, metres_per_pixel, imagery_date, unscaled)
+    for part in parts:
+        uploads.discard(part)
     return overhead
 
 
 def import_map(
     project: Project,
-    source: Path,
-    name: str,
+    files: Sequence[MapFile],
     metres_per_pixel: float | None,
     imagery_date: date | None = None,
+    unscaled: bool = False,
+    progress: Progress = lambda *_: None,
 ) -> Map:
-    """Convert the file into the project's next version, and put that into use."""
+    """Make the project's next version, and put it into use unless it still awaits its scale."""
+    name = files[0].name or files[0].path.name
+    name = f"{name[:400]} and {len(files) - 1} more" if len(files) > 1 else name
     overhead = Map(project=project, name=name, imagery_date=imagery_date, is_current=False)
-    with open_map(source, metres_per_pixel) as raster, storage.new_folder(overhead.folder):
-        raster.write_cog(overhead.path)
-        storage.flush(overhead.path)
-        frame = raster.frame
-        overhead.sha256 = storage.sha256_of(overhead.path)
-        overhead.width, overhead.height = frame.width, frame.height
-        overhead.affine, overhead.crs_wkt = frame.affine, frame.crs_wkt or ""
-        overhead.given_metres_per_pixel = frame.given_metres_per_pixel
-        overhead.geometry = describe_geometry(frame)
-        with overhead.open() as converted:
-            overhead.report = describe_import(raster, converted)
+    overhead.is_scaled = not unscaled
+    with (
+        open_source(files, 1.0 if unscaled else metres_per_pixel) as source,
+        storage.new_folder(overhead.folder),
+    ):
+        share = write_cog(source, overhead.path, progress=progress)
+        overhead.report = {"source": source.source_format, "imagery_share": round(share, 3)}
+        _take_frame(overhead, source.frame)
         # The slow part is over before the database is locked.
         with transaction.atomic():
             project.next_revision()
             last = Map.everything.filter(project=project).aggregate(last=Max("version"))["last"]
             overhead.version = (last or 0) + 1
             overhead.save()
-            use_map(project, overhead)
-            overhead.report["notes"] += describe_photos(project)
-            overhead.save(update_fields=["report"])
+            if overhead.is_scaled:
+                _use_first_time(overhead)
+    return overhead
+
+
+def reframe(overhead: Map, frame: MapFrame) -> Map:
+    """Give a map another scale or georeference. Poses stay as they are, being in its pixels."""
+    before, project = Map.objects.get(pk=overhead.pk), overhead.project
+    # A new file, since a training set may share the old one.
+    overhead.key, overhead.is_scaled = uuid.uuid4(), True
+    with storage.new_folder(overhead.folder):
+        copy_with_frame(before.path, overhead.path, frame)
+        _take_frame(overhead, frame)
+        with transaction.atomic():
+            now = Map.objects.select_for_update().filter(pk=overhead.pk, key=before.key).first()
+            if now is None:
+                raise Conflict("The map was changed meanwhile.", "Reload the page.")
+            overhead.is_current = now.is_current
+            overhead.save()
+            storage.remove_after_commit(before.folder)
+            ids = list(project.photos.values_list("id", flat=True))
+            scales = zip(frame.metres_per_pixel, before.frame.metres_per_pixel, strict=True)
+            if not before.is_scaled:
+                _use_first_time(overhead)
+            elif overhead.is_current and not all(
+                math.isclose(*each, rel_tol=_SAME_SCALE) for each in scales
+            ):
+                use_map(project, overhead)
+            else:
+                standing.place_tags(project, ids)
+                standing.restate(project, ids)
     return overhead
 
 
 @transaction.atomic
 def use_map(project: Project, overhead: Map | None) -> None:
     """Every photo is located again. Decisions stay, and are carried over by the georeference."""
+    if overhead is not None and not overhead.is_scaled:
+        raise Conflict(f"{overhead} has no scale yet.", "Give it one, or control points.")
     Map.everything.filter(project=project).update(is_current=False)
     if overhead is not None:
         overhead.is_current = True
@@ -92,3 +134,18 @@ def use_map(project: Project, overhead: Map | None) -> None:
     photo_ids = list(project.photos.values_list("id", flat=True))
     standing.place_tags(project, photo_ids)
     queue.enqueue(project, photo_ids)
+
+
+def _use_first_time(overhead: Map) -> None:
+    use_map(overhead.project, overhead)
+    overhead.report["photos"] = describe_photos(overhead.project)
+    overhead.save(update_fields=["report"])
+
+
+def _take_frame(overhead: Map, frame: MapFrame) -> None:
+    storage.flush(overhead.path)
+    overhead.sha256 = sha256_of(overhead.path)
+    overhead.width, overhead.height = frame.width, frame.height
+    overhead.affine, overhead.crs_wkt = frame.affine, frame.crs_wkt or ""
+    overhead.given_metres_per_pixel = frame.given_metres_per_pixel
+    overhead.geometry = describe_geometry(frame)

@@ -1,6 +1,5 @@
 """Coordinate systems that people choose to see or export positions in."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 
 from localization.arrays import Floats
+from localization.systems import find_system
 from webapp.errors import BadRequest
 from webapp.maps.models import Map
 
@@ -15,20 +15,9 @@ _METRES_A_RADIAN = 6_378_137
 
 
 def find_crs(code: str, overhead: Map) -> CRS:
-    """Only registered codes, since a PROJ string can name files on the server."""
     if not overhead.crs_wkt:
         raise BadRequest("The map has no place on the globe.", "Use pixels.")
-    found = re.fullmatch(r"\s*(?:([A-Za-z]\w*)[\s:]+)?(\w+)\s*", code, re.ASCII)
-    try:
-        crs = found and CRS.from_authority((found[1] or "EPSG").upper(), found[2]).to_2d()
-    except ProjError:
-        crs = None
-    if not crs or not (crs.is_projected or crs.is_geographic):
-        raise BadRequest(
-            f"{code} is not the code of a projected or geographic coordinate system.",
-            "Give one such as EPSG:4326.",
-        )
-    return crs
+    return find_system(code)
 
 
 def coordinates(overhead: Map, xy_px: Any, crs: CRS) -> Floats:

@@ -98,6 +98,7 @@ def _details(photo: Photo, job: Job | None, overhead: Map | None) -> Json:
         "marks": [mark_json(mark, overhead) for mark in photo.marks.all()],
         "neighbours": _neighbours(photo),
         "sphere": asdict(sphere_of(photo.description)),
+        "gps_no_fix": photo.description.get("gps_no_fix", False),
         "own_camera": photo.options.get("camera"),
         "heat": job.heat if job else [],
     }
@@ -125,12 +126,12 @@ def _details(photo: Photo, job: Job | None, overhead: Map | None) -> Json:
 def _gps(photo: Photo, overhead: Map) -> Json | None:
     if photo.gps_x is None:
         return None
-    theta, tags = None, photo.description
-    if tags["heading_deg"] is not None:
-        frame = overhead.frame
-        ahead = forward_of(overhead.north_rad + math.radians(tags["heading_deg"]))
-        theta = angle_of(frame.pixel_from_ground[:2, :2] @ ahead)
-    return {"x": photo.gps_x, "y": photo.gps_y, "theta": theta, "error_m": tags["position_error_m"]}
+    tags = photo.hints_on(overhead)
+    theta = tags.theta
+    if tags.heading_deg is not None and overhead.crs_wkt:
+        ahead = forward_of(overhead.north_rad + math.radians(tags.heading_deg))
+        theta = angle_of(overhead.frame.pixel_from_ground[:2, :2] @ ahead)
+    return {"x": photo.gps_x, "y": photo.gps_y, "theta": theta, "error_m": tags.position_error_m}
 
 
 def _neighbours(photo: Photo) -> list[Json]:

@@ -6,7 +6,10 @@ from django.conf import settings
 from django.db import models
 
 from localization.frames import PixelPose
+from localization.positions import Position
+from localization.tags import Tags
 from webapp.limits import NAME_CHARS
+from webapp.maps.models import Map
 from webapp.projects.models import Deletable, Project
 
 # The long side of each upright JPEG copy that pages show.
@@ -118,6 +121,8 @@ class Photo(Deletable):
 
     # This photo's own `camera`, and `area_px` with the `area_map` whose pixels those are.
     options = models.JSONField(default=dict)
+    # A prior from a table or a track: the Position as `given`, and the `map` that was in use.
+    position = models.JSONField(null=True)
     # What `crossfix inspect` prints.
     description = models.JSONField()
 
@@ -153,6 +158,22 @@ class Photo(Deletable):
         if self.x is None or self.y is None or self.theta is None:
             return None
         return PixelPose(self.x, self.y, self.theta)
+
+    def position_on(self, overhead: Map) -> Position | None:
+        """One in pixels holds only on the map that it was given for."""
+        if self.position is None:
+            return None
+        given = Position.from_json(self.position["given"])
+        return given if given.xy_px is None or self.position["map"] == overhead.pk else None
+
+    def hints_on(self, overhead: Map) -> Tags:
+        """Where its tags, or the position that replaces them, say that it was taken."""
+        names = ("lat", "lon", "heading_deg", "position_error_m")
+        tags, given = (
+            Tags(**{name: self.description[name] for name in names}),
+            self.position_on(overhead),
+        )
+        return given.over(tags) if given else tags
 
 
 def sort_name(name: str) -> str:

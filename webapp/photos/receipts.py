@@ -1,6 +1,7 @@
 """Takes files into a batch, and accounts for every one."""
 
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,12 +11,11 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 
 from localization.archives import Member, open_archive
-from localization.errors import BadPhoto, CrossfixError
-from localization.photos import why_skipped
-from webapp.errors import TooLarge
+from localization.errors import BadPhoto
+from localization.photos import check_size, why_skipped
 from webapp.limits import NAME_CHARS
 from webapp.photos.models import Batch, Entry, Outcome, Photo
-from webapp.photos.services import add_photo, check_size
+from webapp.photos.services import add_photo
 
 Line = dict[str, Any]
 _NOT_ARRIVED = "It has not arrived. Drop it again."
@@ -25,7 +25,7 @@ _UNPACK_S = 2.0
 
 def offer(batch: Batch, name: str, size: int, sha256: str | None = None) -> Line:
     """Settle a file without its content, or say what is needed: its `sha256` or the `file`."""
-    if line := _refusal(batch, name, size):
+    if line := refusal(batch, name, size):
         return line
     # Sizes rarely agree by chance, so a first upload hashes next to nothing in the browser.
     alike = batch.project.photos.filter(size=size)
@@ -39,7 +39,7 @@ def offer(batch: Batch, name: str, size: int, sha256: str | None = None) -> Line
 def receive(batch: Batch, source: Path, name: str) -> tuple[Photo, Line]:
     try:
         photo, is_new = add_photo(batch, source, name)
-    except (BadPhoto, TooLarge) as error:
+    except BadPhoto as error:
         _note(batch, name, source.stat().st_size, Outcome.FAILED, str(error))
         raise
     return photo, _note_photo(batch, name, photo, is_new)
@@ -51,10 +51,19 @@ def unpack(batch: Batch, archive: Path, start: int) -> tuple[list[Line], int]:
     with open_archive(archive) as members:
         deadline = time.monotonic() + _UNPACK_S
         for member in members[start:]:
-            lines.append(_unpack_one(batch, member, archive.with_name(f"member-{start}")))
+            lines.append(_unpack_one(batch, member, archive.with_name(uuid.uuid4().hex)))
             if time.monotonic() > deadline:
                 break
     return lines, len(members)
+
+
+def unpack_all(batch: Batch, archive: Path, name: str, scratch: Path) -> None:
+    try:
+        with open_archive(archive) as members:
+            for member in members:
+                _unpack_one(batch, member, scratch)
+    except BadPhoto as error:
+        _note(batch, name, archive.stat().st_size, Outcome.FAILED, str(error))
 
 
 def summaries(batches: Iterable[Batch]) -> list[dict[str, Any]]:
@@ -82,23 +91,23 @@ def exceptions(batch: Batch) -> QuerySet[Entry]:
 
 def _unpack_one(batch: Batch, member: Member, scratch: Path) -> Line:
     name = "".join(filter(str.isprintable, member.name))[-NAME_CHARS:]
-    if line := _refusal(batch, name, member.size):
+    if line := refusal(batch, name, member.size):
         return line
     try:
         member.save(scratch)
         return receive(batch, scratch, name)[1]
-    except CrossfixError as error:
+    except BadPhoto as error:
         return _note(batch, name, member.size, Outcome.FAILED, str(error))
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def _refusal(batch: Batch, name: str, size: int) -> Line | None:
+def refusal(batch: Batch, name: str, size: int) -> Line | None:
     if reason := why_skipped(name):
         return _note(batch, name, size, Outcome.SKIPPED, reason)
     try:
         check_size(size)
-    except TooLarge as error:
+    except BadPhoto as error:
         return _note(batch, name, size, Outcome.FAILED, str(error))
     return None
 

@@ -6,20 +6,14 @@ from pathlib import Path
 from django.db import IntegrityError, transaction
 
 from localization.errors import BadPhoto
+from localization.folders import sha256_of
 from localization.images import resize
-from localization.photos import read_photo
-from webapp import limits, storage
-from webapp.errors import TooLarge
+from localization.photos import check_size, read_photo
+from webapp import storage
 from webapp.jobs import queue
 from webapp.photos import standing
 from webapp.photos.models import COPY_SIDES_PX, Batch, Photo, sort_name
 from webapp.pictures import encode
-
-
-def check_size(size: int) -> None:
-    if size > limits.PHOTO_BYTES:
-        most = limits.PHOTO_BYTES // limits.MIB
-        raise TooLarge(f"A photo may have {most} MiB.", "Save a smaller copy.")
 
 
 def add_photo(batch: Batch, source: Path, name: str) -> tuple[Photo, bool]:
@@ -27,7 +21,7 @@ def add_photo(batch: Batch, source: Path, name: str) -> tuple[Photo, bool]:
     project, size = batch.project, source.stat().st_size
     check_size(size)
     try:
-        sha256 = storage.sha256_of(source)
+        sha256 = sha256_of(source)
     except PermissionError as error:
         raise BadPhoto("The file may not be read.", "Check its permissions.") from error
     twins = Photo.everything.filter(project=project, sha256=sha256)

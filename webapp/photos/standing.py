@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from localization.arrays import Floats
 from localization.frames import PixelPose
 from localization.posed import CAMERA_FIELDS, Posed, camera_of, guessed_camera
+from localization.tags import Tags
 from webapp.chunks import chunks
 from webapp.jobs.models import Candidate, Job, State
 from webapp.maps.models import Map, current_map
@@ -44,7 +46,7 @@ def restate(project: Project, photo_ids: Iterable[int]) -> None:
             job = jobs.get(photo.pk)
             photo.revision = revision
             _restate(photo, overhead, job, firsts.get(job.pk) if job else None)
-        _save(photos, _DERIVED)
+        save_fields(photos, _DERIVED)
 
 
 def place_tags(project: Project, photo_ids: Iterable[int]) -> None:
@@ -52,18 +54,27 @@ def place_tags(project: Project, photo_ids: Iterable[int]) -> None:
     overhead = current_map(project)
     for ids in chunks(photo_ids):
         photos = list(project.photos.filter(pk__in=ids))
-        for photo in photos:
-            photo.gps_x, photo.gps_y, photo.off_map = None, None, False
-        tagged = [photo for photo in photos if photo.description["lat"] is not None]
-        if overhead and overhead.crs_wkt and tagged:
-            lon, lat = np.array([(p.description["lon"], p.description["lat"]) for p in tagged]).T
-            frame = overhead.frame
-            xy_px = np.nan_to_num(frame.from_lon_lat(lon, lat), nan=1e9).clip(-1e9, 1e9)
-            outside_px = xy_px - xy_px.clip(0, (frame.width, frame.height))
-            outside_m = np.linalg.norm(outside_px * frame.metres_per_pixel, axis=1)
-            for photo, (x, y), away_m in zip(tagged, xy_px, outside_m, strict=True):
-                photo.gps_x, photo.gps_y, photo.off_map = x, y, bool(away_m > _OFF_MAP_M)
-        _save(photos, ["gps_x", "gps_y", "off_map"])
+        places_px = np.full((len(photos), 2), np.nan)
+        outside_m = np.zeros(len(photos))
+        if overhead:
+            places_px = _hinted_px(overhead, [photo.hints_on(overhead) for photo in photos])
+            outside_px = places_px - places_px.clip(0, (overhead.width, overhead.height))
+            outside_m = np.linalg.norm(outside_px * overhead.frame.metres_per_pixel, axis=1)
+        for photo, (x, y), away_m in zip(photos, places_px, outside_m, strict=True):
+            photo.gps_x, photo.gps_y = (None, None) if np.isnan(x) else (x, y)
+            photo.off_map = bool(away_m > _OFF_MAP_M)
+        save_fields(photos, ["gps_x", "gps_y", "off_map"])
+
+
+def _hinted_px(overhead: Map, hints: list[Tags]) -> Floats:
+    """(photos, 2), with NaN for those that have no place."""
+    places_px = np.array([each.xy_px or (None, None) for each in hints], float).reshape(-1, 2)
+    on_globe = [index for index, each in enumerate(hints) if each.lat is not None]
+    if on_globe and overhead.crs_wkt:
+        lon, lat = np.array([(hints[index].lon, hints[index].lat) for index in on_globe]).T
+        xy_px = np.nan_to_num(overhead.frame.from_lon_lat(lon, lat), nan=1e9)
+        places_px[on_globe] = xy_px.clip(-1e9, 1e9)
+    return places_px
 
 
 def camera_for(photo: Photo, kind: str | None, details: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +132,7 @@ def _queue_rank(status: str, first: Candidate | None) -> float | None:
     return starts[status] + (first.confidence_pose if first else 0) if status in starts else None
 
 
-def _save(photos: list[Photo], fields: list[str]) -> None:
+def save_fields(photos: list[Photo], fields: list[str]) -> None:
     # An upsert, which is many times faster than bulk_update's CASE expressions.
     Photo.everything.bulk_create(
         photos, update_conflicts=True, unique_fields=["id"], update_fields=fields

@@ -1,21 +1,25 @@
 """Loads a site folder into a new project."""
 
 import os
-from collections.abc import Callable
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from localization.archives import is_zip
+from localization.converting import map_files
 from localization.errors import BadPhoto
-from localization.sites import read_site
+from localization.field import Progress
+from localization.gathering import files_in
+from localization.sites import Site, read_site
 from webapp import limits
 from webapp.accounts.models import User
 from webapp.datasets.trash import erase_project
-from webapp.errors import TooLarge
+from webapp.maps.models import current_map
 from webapp.maps.services import import_map
 from webapp.photos import receipts
 from webapp.photos.models import Batch
 from webapp.projects import services
-from webapp.projects.models import NAME_CHARS
+from webapp.projects.models import NAME_CHARS, Project
 
 
 def import_site(
@@ -23,27 +27,44 @@ def import_site(
     owner: User | None,
     name: str | None = None,
     metres_per_pixel: float | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda *_: None,
 ) -> Batch:
-    """A bad photo fails alone. Any other failure leaves no project behind."""
-    site = read_site(folder)
-    if metres_per_pixel is None:
-        metres_per_pixel = site.metres_per_pixel
-    project = services.create_project(
-        _text(name or site.name)[:NAME_CHARS], owner, synthetic=site.synthetic, options=site.options
+    """A bad photo fails alone. An import that was cut off goes on in the same project."""
+    site, source = read_site(folder), _text(str(folder.resolve()))
+    unfinished = Project.objects.filter(importing_from=source, memberships__user=owner)
+    project = unfinished.first() or services.create_project(
+        _text(name or site.name)[:NAME_CHARS],
+        owner,
+        synthetic=site.synthetic,
+        options=site.options,
+        importing_from=source,
     )
-    try:
-        import_map(project, site.map_path, site.map_path.name, metres_per_pixel)
-        batch = project.batches.create(name="Imported")
-        for done, path in enumerate(site.photo_paths, start=1):
-            photo_name = _text(path.relative_to(folder / "photos").as_posix())
-            with suppress(BadPhoto, TooLarge):
-                receipts.receive(batch, path, photo_name[-limits.NAME_CHARS :])
-            progress(done, len(site.photo_paths))
-    except BaseException:
-        erase_project(project)
-        raise
+    if current_map(project) is None:
+        try:
+            scale = site.metres_per_pixel if metres_per_pixel is None else metres_per_pixel
+            import_map(project, map_files([site.map_path]), scale, progress=progress)
+        except BaseException:
+            if not project.batches.exists():
+                erase_project(project)
+            raise
+    batch, _ = project.batches.get_or_create(name="Imported")
+    _add_files(batch, site, progress)
+    Project.objects.filter(pk=project.pk).update(importing_from="")
     return batch
+
+
+def _add_files(batch: Batch, site: Site, progress: Progress) -> None:
+    files = list(files_in(site.folder / "photos"))
+    for done, (path, own_name) in enumerate(files):
+        progress("Importing photos", done, len(files))
+        name, size = _text(own_name)[-limits.NAME_CHARS :], path.stat().st_size
+        if is_zip(name):
+            with tempfile.TemporaryDirectory(prefix="crossfix-") as scratch:
+                receipts.unpack_all(batch, path, name, Path(scratch) / "member")
+        elif not receipts.refusal(batch, name, size):
+            with suppress(BadPhoto):
+                receipts.receive(batch, path, name)
+    progress("Importing photos", len(files), len(files))
 
 
 def _text(file_name: str) -> str:

@@ -54,6 +54,8 @@ class Project(Deletable):
     options = models.JSONField(default=dict)
     basemap_url = models.CharField(max_length=1000, blank=True)
     basemap_credit = models.CharField(max_length=200, blank=True)
+    # The site folder, for as long as `crossfix import` has not finished with it.
+    importing_from = models.TextField(blank=True)
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -17,10 +17,10 @@ from webapp.projects.models import Project, Role
 
 @transaction.atomic
 def create_project(
-    name: str, owner: User | None, *, synthetic: bool = False, options: LocateOptions | None = None
+    name: str, owner: User | None, *, options: LocateOptions | None = None, **fields: Any
 ) -> Project:
     project = Project.objects.create(
-        name=name, synthetic=synthetic, options=asdict(options or LocateOptions())
+        name=name, options=asdict(options or LocateOptions()), **fields
     )
     if owner is not None:
         set_member(project, owner, Role.ADMIN)

@@ -14,13 +14,15 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 from rest_framework.exceptions import ValidationError
 
+from localization.maps import MAP_SUFFIXES
 from localization.profiles import CAMERA_KINDS
+from localization.sidecars import SIDECAR_SUFFIXES
 from webapp.accounts.authentication import person
 from webapp.accounts.forms import AccountForm
 from webapp.accounts.services import save_account
 from webapp.audit import services as audit
 from webapp.audit.api import Search
-from webapp.maps.sidecars import SIDECAR_SUFFIXES
+from webapp.maps.reports import report_of
 from webapp.middleware import allow_images
 from webapp.photos import receipts
 from webapp.photos.models import Review, Status
@@ -70,6 +72,7 @@ def _common(membership: Membership) -> Context:
         "userId": membership.user_id,
         "can": can,
         "basemap": {"url": project.basemap_url, "credit": project.basemap_credit},
+        "mapSuffixes": MAP_SUFFIXES,
         "sidecarSuffixes": SIDECAR_SUFFIXES,
         "reasons": dict(Reason.choices),
     }
@@ -121,12 +124,17 @@ def project_settings(request: HttpRequest, membership: Membership) -> Context:
 def data(request: HttpRequest, membership: Membership) -> Context:
     project = membership.project
     return {
-        "maps": project.maps.order_by("-version"),
+        "maps": [(each, report_of(each)) for each in project.maps.order_by("-version")],
         "batches": receipts.summaries(project.batches.order_by("-id")),
         "layers": project.asset_layers.defer("features").order_by("id"),
         "training_sets": project.training_sets.order_by("-id"),
         "deletions": deletions_of(membership.user).filter(project=project).select_related("user"),
     }
+
+
+@project_page("placing", Can.OPERATE)
+def placing(request: HttpRequest, membership: Membership, map_id: int) -> Context:
+    return {"map": get_object_or_404(membership.project.maps, pk=map_id)}
 
 
 @project_page("receipt", Can.VIEW)

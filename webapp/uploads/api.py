@@ -49,4 +49,9 @@ def discard(call: Call, upload_id: int) -> None:
 
 def _upload_json(upload: Upload) -> dict[str, Any]:
     url = reverse("api-upload", args=[upload.project_id, upload.pk])
-    return {"url": url, "received": upload.received, "chunk_bytes": limits.CHUNK_BYTES}
+    return {
+        "id": upload.pk,
+        "url": url,
+        "received": upload.received,
+        "chunk_bytes": limits.CHUNK_BYTES,
+    }

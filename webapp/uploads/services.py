@@ -7,9 +7,10 @@ from pathlib import Path
 from django.db import transaction
 from django.utils import timezone
 
+from localization.errors import DiskFull
 from webapp import limits, storage
 from webapp.accounts.models import User
-from webapp.errors import BadRequest, Conflict, DiskFull, TooLarge
+from webapp.errors import BadRequest, Conflict, TooLarge
 from webapp.projects.models import Project
 from webapp.uploads.models import Upload
 

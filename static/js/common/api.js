@@ -46,8 +46,8 @@ export async function callWithRetries(method, url, body) {
     try {
       return await call(method, url, body);
     } catch (error) {
-      if (![0, 502, 503, 504].includes(error.status)) throw error;
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      if (![0, 429, 502, 503, 504].includes(error.status)) throw error;
+      await new Promise((resolve) => setTimeout(resolve, error.status === 429 ? 30_000 : pauseMs));
     }
   }
   return call(method, url, body);

@@ -39,7 +39,7 @@ export class SiteMap {
       controls: [
         new Zoom(),
         new ZoomToExtent({ extent, label: "Fit", tipLabel: "Show the whole map" }),
-        new ScaleLine(),
+        ...(map.is_scaled ? [new ScaleLine()] : []),
       ],
       interactions: defaultInteractions({ onFocusOnly: false }),
       view: new View({
@@ -56,7 +56,7 @@ export class SiteMap {
     describe(this.grid);
     offerSystems(this.grid, onSystem);
     offerBasemap(this);
-    offerAssets(this);
+    if (map.is_current) offerAssets(this);
   }
 
   /** A new layer above those so far. */

@@ -15,12 +15,12 @@ export async function hashOf(blob) {
   return bytesToHex(hash.digest());
 }
 
-/** Resolves to the upload's URL. `meter` is told of each byte that it sends. */
+/** Resolves to the upload's id and URL. `meter` is told of each byte that it sends. */
 export async function sendInChunks(file, meter) {
   const { name, size, lastModified } = file;
   const ends = new Blob([file.slice(0, ENDS_BYTES), file.slice(-ENDS_BYTES)]);
   const begin = { name, size, fingerprint: `${lastModified} ${await hashOf(ends)}` };
-  const { url, received, chunk_bytes } = await callWithRetries(
+  const { id, url, received, chunk_bytes } = await callWithRetries(
     "POST",
     `${config.api}/uploads`,
     begin,
@@ -31,5 +31,5 @@ export async function sendInChunks(file, meter) {
     await callWithRetries("PUT", `${url}?offset=${offset}`, chunk);
     meter.advance(chunk.size);
   }
-  return url;
+  return { id, url };
 }

@@ -1,4 +1,4 @@
-// Sends a map in chunks, and asks for its scale if the server finds none.
+// Sends a map's files in chunks, and asks for its scale if the server finds none.
 import { call, config } from "../common/api.js";
 import { byId } from "../common/dom.js";
 import { sendInChunks } from "./chunks.js";
@@ -7,12 +7,13 @@ import { Meter } from "./meter.js";
 
 const SCALE_NEEDED = 4106;
 
-const isSidecar = (file) =>
-  config.sidecarSuffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+const endsWith = (suffixes) => (file) =>
+  suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+const isSidecar = endsWith(config.sidecarSuffixes);
 
 export class MapUpload {
   #meter = new Meter(byId("map-progress"), byId("map-status"));
-  #url = null;
+  #uploads = [];
   #sidecars = [];
   #onDone;
 
@@ -22,20 +23,25 @@ export class MapUpload {
     onDropped(byId("map-upload"), (items) => this.#add(items));
     byId("map-scale").addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#run(() => this.#finish(byId("metres-per-pixel").value));
+      this.#run(() => this.#finish({ metres_per_pixel: byId("metres-per-pixel").value }));
+    });
+    byId("map-measure").addEventListener("click", () => {
+      this.#run(() => this.#finish({ unscaled: true }));
     });
   }
 
-  /** One image with its sidecars, or more sidecars for the image already sent. */
+  /** Images with their sidecars, or more sidecars for the images already sent. */
   #add(items) {
     const files = items.map(({ file }) => file).filter((file) => file && file.name[0] !== ".");
-    const images = files.filter((file) => !isSidecar(file));
+    const others = files.filter((file) => !isSidecar(file));
+    // A folder of tiles often holds a readme or an index too.
+    const images = others.length > 1 ? others.filter(endsWith(config.mapSuffixes)) : others;
     return this.#run(async () => {
-      if (images.length > 1 || !(images.length || this.#url)) {
-        throw new Error("Choose one map image, with its world file and .prj if it has them.");
+      if (!(images.length || this.#uploads.length)) {
+        throw new Error("Choose a map image, with its world file and .prj if it has them.");
       }
-      if (images.length) await this.#send(images[0]);
-      await this.#finish(null, files.filter(isSidecar));
+      if (images.length) await this.#send(images);
+      await this.#finish({}, files.filter(isSidecar));
     });
   }
 
@@ -57,32 +63,36 @@ export class MapUpload {
     byId("map-choose").disabled = false;
   }
 
-  async #send(file) {
-    const earlier = this.#url;
-    [this.#url, this.#sidecars] = [null, []];
+  async #send(images) {
+    const [earlier, sent] = [this.#uploads, []];
+    [this.#uploads, this.#sidecars] = [[], []];
     byId("map-scale").hidden = true;
-    this.#url = await sendInChunks(file, this.#meter);
-    // The server clears abandoned uploads by itself, should this call fail.
-    if (earlier && earlier !== this.#url) await call("DELETE", earlier).catch(() => null);
+    images.sort((first, second) => (first.name < second.name ? -1 : 1));
+    for (const file of images) sent.push(await sendInChunks(file, this.#meter));
+    this.#uploads = sent;
+    // The server clears abandoned uploads by itself, should these calls fail.
+    for (const { url } of earlier) {
+      if (!sent.some((each) => each.url === url)) await call("DELETE", url).catch(() => null);
+    }
   }
 
-  async #finish(metresPerPixel, newSidecars = []) {
+  async #finish(fields, newSidecars = []) {
     this.#meter.start("Preparing the map. A large one takes some minutes.");
     const byName = new Map([...this.#sidecars, ...newSidecars].map((file) => [file.name, file]));
     const form = new FormData();
     for (const file of byName.values()) form.append("sidecars", file);
-    form.append("metres_per_pixel", metresPerPixel ?? "");
+    for (const { id } of this.#uploads) form.append("uploads", id);
+    for (const field of Object.entries(fields)) form.append(...field);
     form.append("imagery_date", byId("imagery-date").value);
-    try {
-      await call("POST", `${this.#url}/map`, form);
-    } catch (error) {
+    const map = await call("POST", `${config.api}/maps`, form).catch((error) => {
       // Sidecars that were refused are forgotten; those that were not enough are kept.
       if (error.code === SCALE_NEEDED) this.#sidecars = [...byName.values()];
       throw error;
-    }
-    this.#url = null;
+    });
+    this.#uploads = [];
     byId("map-scale").hidden = true;
     this.#meter.stop();
-    await this.#onDone();
+    if (map.is_scaled) await this.#onDone();
+    else location.assign(`${config.pages}maps/${map.id}`);
   }
 }

@@ -123,7 +123,7 @@ export class PhotoUpload {
   }
 
   async #sendZip({ file }) {
-    const url = await sendInChunks(file, this.#meter);
+    const { url } = await sendInChunks(file, this.#meter);
     this.#meter.start(`Unpacking ${file.name}`);
     for (let start = 0, total = 1; start < total; ) {
       const reply = await callWithRetries("POST", `${url}/unpack`, {

@@ -9,16 +9,22 @@ const NEWS = {
   cancelled: "cancelled",
   deleted: "deleted. An admin can restore them under Data",
   assigned: "assigned",
+  accepted: "accepted",
 };
 
 export function offerBulkChanges({ selection, drawArea, onDone }) {
   const send = async (path, fields) => {
-    const reply = await call("POST", `${config.api}/${path}`, {
-      ...selection().filters,
-      ...fields,
-    });
+    const body = { ...selection().filters, ...fields };
+    const { notes = [], ...reply } = await call(
+      "POST",
+      `${config.api}/${path}`,
+      body.file ? formOf(body) : body,
+    );
     const [[change, count]] = Object.entries(reply);
-    showText(byId("bulk-news"), `${counted(count, "photo")} ${NEWS[change]}.`);
+    showText(
+      byId("bulk-news"),
+      [`${counted(count, "photo")} ${NEWS[change]}.`, ...notes].join(" "),
+    );
     await onDone();
   };
   const questions = {
@@ -32,6 +38,11 @@ export function offerBulkChanges({ selection, drawArea, onDone }) {
     attempt(byId("bulk"), () => send(bulk, status && { status }));
   });
   onSubmit("options", (form) => send("options", optionsOf(valuesOf(form))));
+  onSubmit("positions", (form) => {
+    const { use, tags, clock_offset } = valuesOf(form);
+    const [file] = form.elements.file.files;
+    return send(use, tags ? { tags } : { file, ...(clock_offset && { clock_offset }) });
+  });
   onSubmit("assign", (form) => send("assign", { to: new FormData(form).getAll("to") }));
   onSubmit("export", (form) => download({ ...selection().filters, ...exportOf(valuesOf(form)) }));
   byId("area-draw")?.addEventListener("click", async () => {
@@ -44,6 +55,14 @@ export function offerBulkChanges({ selection, drawArea, onDone }) {
   byId("area-px")?.addEventListener("input", ({ target }) => {
     target.form.elements.area.value = "set";
   });
+}
+
+function formOf(fields) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) {
+    for (const each of [value].flat()) form.append(name, each);
+  }
+  return form;
 }
 
 function onSubmit(dialogId, act) {

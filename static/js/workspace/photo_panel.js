@@ -36,6 +36,9 @@ export function showPanel(photo, grid, actions) {
         badge(state),
         review === "pending" ? explainResult(photo) : explainDecision(photo, grid),
       ),
+      photo.gps_no_fix &&
+        !result &&
+        el("p", { className: "help" }, "Its GPS tag holds no position."),
       photo.off_map && el("p", { className: "warning" }, "Its GPS position is off the map."),
       el(
         "ol",

@@ -53,6 +53,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="map",
+            name="is_scaled",
+            field=models.BooleanField(default=True),
+        ),
+        migrations.AddField(
+            model_name="map",
             name="report",
             field=models.JSONField(default=dict),
         ),

@@ -76,6 +76,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="photo",
+            name="position",
+            field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="photo",
             name="queue_rank",
             field=models.FloatField(null=True),
         ),

@@ -20,6 +20,11 @@ class Migration(migrations.Migration):
             name="basemap_url",
             field=models.CharField(blank=True, max_length=1000),
         ),
+        migrations.AddField(
+            model_name="project",
+            name="importing_from",
+            field=models.TextField(blank=True),
+        ),
         migrations.AlterField(
             model_name="membership",
             name="role",
