@@ -5,7 +5,7 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/*.js static/js/*/* static/css/*)
 
-.PHONY: install test demo bench bench-web lint format pins
+.PHONY: install test demo bench bench-inputs bench-web lint format pins
 
 install: .venv/.installed static/dist/workspace.js
 
@@ -32,6 +32,9 @@ demo: install
 
 bench: install
 	$(BIN)/python -m benchmarks.locate $(SITE)
+
+bench-inputs: install
+	$(BIN)/python -m benchmarks.inputs
 
 bench-web: install
 	$(BIN)/python -m benchmarks.workspace

@@ -46,13 +46,13 @@ _CALLS = {
     "photos of a spot": "GET /spot?x=480&y=480",
 }
 # From the key's own time stamp to the frame after the one in which the next photo is drawn.
-_TIME_KEY = """() => { window.shown = new Promise((resolve) => {
+_TIME_KEY = """() => { window.shown = new Promise((done) => {
     const name = () => document.getElementById("photo-name").textContent;
     const before = name();
     addEventListener("keydown", ({ timeStamp }) => {
         const look = () => requestAnimationFrame(() => {
             const drawn = document.getElementById("viewer").ariaBusy === "false";
-            if (drawn && name() !== before) setTimeout(() => resolve(performance.now() - timeStamp));
+            if (drawn && name() !== before) setTimeout(() => done(performance.now() - timeStamp));
             else look();
         });
         setTimeout(look);

@@ -51,7 +51,12 @@ def _as_jpeg(path: Path) -> bytes:
         exif.get_ifd(IFD.Exif).pop(tag, None)
     xmp = re.sub(rb'(tiff:Orientation(?:="|>))\d', rb"\g<1>1", xmp)
     Image.fromarray(photo.pixels(65500)).save(
-        buffer, "JPEG", quality=95, exif=exif, icc_profile=profile, xmp=xmp * (len(xmp) < 65000)
+        buffer,
+        "JPEG",
+        quality=95,
+        exif=_written(exif),
+        icc_profile=profile,
+        xmp=xmp * (len(xmp) < 65000),
     )
     return buffer.getvalue()
 
@@ -71,17 +76,22 @@ def _exif_bytes(exif: Image.Exif, lon: float, lat: float, bearing_deg: float) ->
         GPS.GPSStatus: "A",
     }
     exif[IFD.GPSInfo] = gps | fix
-    try:
-        if len(written := exif.tobytes()) <= _SEGMENT_BYTES:
-            return written
-    except (TypeError, ValueError, KeyError, AttributeError, struct.error):
-        pass
-    # Some cameras write tags that cannot be written back. Those are left to the original.
+    if written := _written(exif):
+        return written
     least = Image.Exif()
     least[IFD.GPSInfo] = fix
     if exif.get(Base.Orientation) in range(1, 9):
         least[Base.Orientation] = exif[Base.Orientation]
     return least.tobytes()
+
+
+def _written(exif: Image.Exif) -> bytes:
+    """Empty for tags that cannot be written back, as some cameras' cannot."""
+    try:
+        written = exif.tobytes()
+    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, struct.error):
+        return b""
+    return written if len(written) <= _SEGMENT_BYTES else b""
 
 
 def _parts(degrees: float) -> tuple[int, int, float]:

@@ -189,7 +189,7 @@ def _position(row: Row, frame: MapFrame) -> Position:
         x, y = (row.number(column, -1e9, 1e9) for column in (first, second))
         system = "pixels" if first == "x_px" else row.cells.get("crs", "").lower()
     if (x is None) != (y is None):
-        raise row.fault(f"only one of {first} and {second} is given")
+        raise row.fault(f"one of {first} and {second} is empty")
     # As in the tags, zeros are what a receiver writes when it has no fix.
     if x is None or y is None or (system is None and x == y == 0):
         on_globe = system != "pixels" and frame.crs_wkt is not None

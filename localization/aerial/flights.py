@@ -1,7 +1,8 @@
-"""Places a photo from the air by its overlap with a located one."""
+"""Places a photo from the air by its overlap with a located one, and checks such pairs."""
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -9,36 +10,60 @@ import numpy as np
 from localization.aerial.fitting import belief_about, fit_camera
 from localization.aerial.places import Place, slack_m
 from localization.aerial.verification import Check, verify
+from localization.arrays import Floats
 from localization.cameras import Camera
 from localization.deciding import Guess
 from localization.levels import Levels
 from localization.query import Query
-from localization.topviews import view_size_m
+from localization.topviews import Picture, view_size_m
 from localization.twoviews import Details
 
 _DETAILS_PX = 1000
 _LEAST_MATCHES = 30
 # Of the view's size: how far roofs and trees stray from the ground's own fit.
 _STRAY_SHARE = 0.01
+_CONTRARY_RAD, _CONTRARY_SHARE = math.radians(8), 0.15
 CARRIED_LOG_ODDS, _BORNE_OUT, _USUAL_GPS_LOSS = 6.0, 2.0, 2.0
+
+
+def contradict(first: Query, one: Camera, second: Query, other: Camera) -> bool:
+    """Whether two poses put the ground that both photos show in different places."""
+    if (shared := _shared_ground(first, one, second)) is None:
+        return False
+    uv, ground_m = shared
+    here, there = (each @ (1, 1j) for each in (ground_m, other.ground_of(uv, other.reach_m)))
+    turned_rad = abs(np.angle(np.polyfit(here, there, 1)[0]))
+    apart_m = np.median(np.abs(here - there))
+    return bool(turned_rad > _CONTRARY_RAD or apart_m > _CONTRARY_SHARE * view_size_m(one))
+
+
+@lru_cache(4)
+def _details(picture: Picture) -> Details:
+    return Details.of(picture.at_most(_DETAILS_PX))
+
+
+def _shared_ground(firm: Query, camera: Camera, query: Query) -> tuple[Floats, Floats] | None:
+    """Points of the second photo, and where the first one's camera puts them on the ground."""
+    firm_uv, uv = _details(firm.picture).match(_details(query.picture))
+    if len(uv) < _LEAST_MATCHES:
+        return None
+    ground_m = camera.ground_of(firm_uv, camera.reach_m)
+    _, mask = cv2.findHomography(
+        uv, ground_m - camera.xy_m, cv2.USAC_ACCURATE, _STRAY_SHARE * view_size_m(camera)
+    )
+    if mask is None or mask.sum() < _LEAST_MATCHES:
+        return None
+    return uv[mask.ravel() > 0], ground_m[mask.ravel() > 0]
 
 
 def carry(
     levels: Levels, firm: Query, anchor: Guess, query: Query, own: list[Guess]
 ) -> list[Guess]:
     """The photo's guesses with the carried one first, or none where the two do not overlap."""
-    details = [Details.of(each.picture.at_most(_DETAILS_PX)) for each in (firm, query)]
-    firm_uv, uv = details[0].match(details[1])
-    if len(uv) < _LEAST_MATCHES or anchor.covariance_m2 is None:
+    shared = _shared_ground(firm, anchor.camera, query)
+    if shared is None or anchor.covariance_m2 is None:
         return []
-    camera, size_m = anchor.camera, view_size_m(anchor.camera)
-    ground_m = camera.ground_of(firm_uv, camera.reach_m)
-    _, mask = cv2.findHomography(
-        uv, ground_m - camera.xy_m, cv2.USAC_ACCURATE, _STRAY_SHARE * size_m
-    )
-    if mask is None or mask.sum() < _LEAST_MATCHES:
-        return []
-    uv, ground_m = uv[mask.ravel() > 0], ground_m[mask.ravel() > 0]
+    (uv, ground_m), camera, size_m = shared, anchor.camera, view_size_m(anchor.camera)
     lens = query.lens if query.focal_known else camera.lens
     start = Camera(
         lens, camera.height_m, camera.tilt_rad if query.tilt_rad is None else query.tilt_rad

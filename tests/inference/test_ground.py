@@ -3,7 +3,8 @@
 import json
 import math
 import shutil
-from dataclasses import replace
+from contextlib import nullcontext
+from dataclasses import astuple, replace
 from types import SimpleNamespace
 
 import cv2
@@ -13,11 +14,18 @@ from PIL import Image
 
 from inference import LocateOptions, Locator
 from inference.priming import prime
+from localization.aerial.flights import carry
+from localization.deciding import rank
 from localization.ground.heads import DEFAULT_HEAD, Head
+from localization.known import Reference
 from localization.photos import read_photo
+from localization.pipeline import Finding, find
 from localization.profiles import CameraProfile
+from localization.query import Query
 from localization.simulator.options import SiteOptions
 from localization.simulator.sites import write_site
+from localization.truth import Truth
+from localization.walks import settle
 from tests.crossfix.running import run
 from tests.making import is_hit, miss, read_raster, save_photo, save_raster, untagged
 
@@ -106,6 +114,42 @@ def test_a_flight_carries_its_pose_past_the_maps_imagery(demo, walks, tmp_path):
         alone, last = locator.locate(photos[-1]), list(locator.locate_all(photos))[-1]
     assert (alone.status, last.status) == ("uncertain", "located")
     assert is_hit(last.candidates[0].pose, walks.poses[photos[-1].name])
+
+
+@pytest.mark.parametrize(("agreements", "located"), [((40, 12, 15), True), ((15, 15, 15), False)])
+def test_a_pose_that_its_flight_contradicts_is_not_kept(walks, locator, agreements, located):
+    """One photo is given a sure pose that is 15° out, as a plain shape on the map can cause."""
+    photos = walks.photos("drone")[:3]
+    found = [find(locator.engine, read_photo(photo), LocateOptions()) for photo in photos]
+    for index, finding in enumerate(found):
+        best = rank(finding.guesses)[0].guess
+        camera = best.camera.at(best.camera.xy_m, best.camera.heading_rad + 0.26 * (index == 1))
+        sure = replace(best, camera=camera, log_odds=9, evidence={"agreement": agreements[index]})
+        found[index] = replace(finding, guesses=[sure])
+    settled = settle(locator.engine, found)
+    assert [each.located for each in settled] == [located] * 3
+    for photo, each in zip(photos, settled, strict=True):
+        pose = each.result(photo, locator.map.frame, 1, "").candidates[0].pose
+        assert is_hit(pose, walks.poses[photo.name], degrees=3) or not each.located
+
+
+def test_a_reviewed_drone_photo_places_one_that_overlaps_it(walks, locator):
+    first, second = walks.photos("drone")[:2]
+    known, frame = locator.locate(first).candidates[0], locator.map.frame
+    truth, fitted = Truth(*frame.ground_pose(known.pose)), known.to_json() | {"error_m": 1}
+    locator.use_references(
+        [Reference("7", "a", "0", truth, LocateOptions(), lambda: nullcontext(first), fitted)]
+    )
+    try:
+        query = Query.of(read_photo(second), frame, LocateOptions())
+        ((firm, anchor),) = locator.engine.references.anchors(query)
+    finally:
+        locator.use_references([])
+    carried = Finding(query, "drone", carry(locator.engine.fields.levels, firm, anchor, query, []))
+    result = carried.result(second, frame, 1, "")
+    assert (result.status, result.references) == ("located", ("7",))
+    assert is_hit(result.candidates[0].pose, walks.poses[second.name])
+    assert math.dist(result.heat[0][:2], astuple(result.candidates[0].pose)[:2]) < 1
 
 
 def test_a_blank_wall_with_a_gps_tag_is_not_located(demo, locator, tmp_path):

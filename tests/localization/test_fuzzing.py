@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
+import random
+import tempfile
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from PIL.ExifTags import GPS, Base
 from pyproj import CRS
@@ -27,16 +29,10 @@ from localization.sites import read_site
 from localization.truth import read_truth
 from tests.making import UTM, gpx, noise, save_photo, save_raster
 
+FUZZ = int(os.environ.get("FUZZ", 0))
 FRAME = MapFrame(64, 48, UTM["transform"][:6], CRS(32632).to_wkt())
 SPLICES = [b"", b"0", b"-", b"9" * 30, b"nan", b"1e999", b"\0", b"\xff\xff\xff\xff", b"\0\0\0\0"]
 SPLICES += [b",", b'"', b"<", b"\n", b"[]", b"null", b"\\ud800", "٣°".encode(), b"\2", b"\5", b"\7"]
-edits = st.lists(
-    st.tuples(
-        st.integers(0, 9999), st.sampled_from(SPLICES) | st.binary(max_size=2), st.booleans()
-    ),
-    min_size=1,
-    max_size=4,
-)
 
 
 def photo(folder, suffix):
@@ -89,8 +85,8 @@ def read_as_site(path):
 
 
 def read_as_zip(path):
-    (path.parent / "scratch").mkdir()
-    gather([path], path.parent / "scratch")
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        gather([path], Path(scratch))
 
 
 def zipped():
@@ -107,7 +103,8 @@ SITE = {
     "poses": {"a.jpg": {"x": 1, "y": 2, "theta": 3}},
 }
 SITE |= {"cameras": [{"name": "a", "field_of_view_deg": 80, "distortion": [0.1]}]}
-AUXILIARY = f"<P><SRS>{CRS(32632).to_wkt('WKT1_ESRI')}</SRS><GeoTransform>5e5,.5,0,5e6,0,-.5</GeoTransform></P>"
+PRJ = CRS(32632).to_wkt("WKT1_ESRI")
+AUXILIARY = f"<P><SRS>{PRJ}</SRS><GeoTransform>5e5,.5,0,5e6,0,-.5</GeoTransform></P>"
 KINDS = {
     "b.jpg": (lambda folder: photo(folder, "jpg"), read_as_photo),
     "b.webp": (lambda folder: photo(folder, "webp"), read_as_photo),
@@ -133,17 +130,26 @@ KINDS = {
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", KINDS)
-@given(edits=edits)
-def test_a_damaged_file_is_read_or_refused(tmp_path_factory, name, edits):
-    folder, (sound, read) = tmp_path_factory.mktemp("fuzz"), KINDS[name]
-    content = bytearray(sound.encode() if isinstance(sound, str) else sound(folder))
-    for at, splice, overwrite in edits:
-        at %= len(content)
-        content[at : at + (max(1, len(splice)) if overwrite or callable(sound) else 0)] = splice
-    (folder / "photos").mkdir()
+def test_a_damaged_file_is_read_or_refused(tmp_path, name):
+    (tmp_path / "photos").mkdir()
     for path in ("a.jpg", "photos/a.jpg", "plan.png", "map.png"):
-        Image.fromarray(noise(4, 4)).save(folder / path)
-    (folder / "plan.prj").write_text(FRAME.crs_wkt)
-    (folder / name).write_bytes(content)
-    with suppress(CrossfixError):
-        read(folder / name)
+        Image.fromarray(noise(4, 4)).save(tmp_path / path)
+    (tmp_path / "plan.prj").write_text(FRAME.crs_wkt)
+    (sound, read), rng = KINDS[name], random.Random(name if not FUZZ else None)
+    sound = sound.encode() if isinstance(sound, str) else sound(tmp_path)
+    (tmp_path / name).write_bytes(sound)
+    read(tmp_path / name)
+    for _ in range(150 * max(1, FUZZ)):
+        (tmp_path / name).write_bytes(damaged(sound, rng))
+        with suppress(CrossfixError):
+            read(tmp_path / name)
+
+
+def damaged(sound, rng):
+    content, is_text = bytearray(sound), b"\0" not in sound
+    for _ in range(rng.randint(1, 4)):
+        splice = rng.choice([rng.choice(SPLICES), rng.randbytes(1)])
+        at = rng.randrange(len(content) or 1)
+        # A binary file is full of offsets, so it keeps its length.
+        content[at : at + (rng.choice([0, 1, 1, 2, 6]) if is_text else len(splice))] = splice
+    return content

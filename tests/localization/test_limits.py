@@ -15,7 +15,7 @@ from localization import archives, photos, tables, tracks
 from tests.making import UTM
 
 CAPPED = """
-import json, resource, sys
+import json, resource, sys, tempfile
 from pathlib import Path
 import psutil
 from localization import converting, gathering, maps, photos, positions
@@ -23,7 +23,7 @@ from localization.errors import CrossfixError
 
 def read(path):
     if path.suffix == ".zip":
-        raise gathering.gather([path], path.parent)[0].error
+        raise gathering.gather([path], Path(tempfile.mkdtemp(dir=path.parent)))[0].error
     if path.suffix in (".csv", ".gpx"):
         positions.read_positions(path, {}, None)
     if path.suffix == ".tif":
@@ -64,7 +64,14 @@ def test_each_limit_is_met_with_a_refusal_and_a_200_megapixel_photo_is_read(tmp_
     sparse(tmp_path / "heavy.jpg", photos.MAX_BYTES + 1)
     sparse(tmp_path / "long.csv", tables.MAX_BYTES * 100)
     sparse(tmp_path / "long.gpx", tracks.MAX_BYTES * 100)
-    empty = {"count": 3, "dtype": "uint8", "sparse_ok": True, "bigtiff": True, "tiled": True, **UTM}
+    empty = {
+        "count": 3,
+        "dtype": "uint8",
+        "sparse_ok": True,
+        "bigtiff": "yes",
+        "tiled": True,
+        **UTM,
+    }
     for name, side, block in [("wide.tif", 200_001, 4096), ("block.tif", 32_768, 32_768)]:
         blocks = {"blockxsize": block, "blockysize": block, "compress": "deflate"}
         rasterio.open(tmp_path / name, "w", "GTiff", side, side, **empty, **blocks).close()

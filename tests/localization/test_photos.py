@@ -159,7 +159,7 @@ def test_every_kind_of_colour_looks_as_it_should_at_any_size(tmp_path, mode, kin
     image.save(tmp_path / "a", kind, **more)
     colour = (88,) * 3 if mode[0] == "L" else (200, 40, 40)
     for side_px in (640, 64):
-        left, right = read_photo(tmp_path / "a").pixels(side_px)[5, [5, -5]]
+        left, right = read_photo(tmp_path / "a").pixels(side_px)[5, [5, -5]].tolist()
         assert right == pytest.approx(colour, abs=4)
         assert left == pytest.approx((255,) * 3 if "A" in mode else colour, abs=4)
 

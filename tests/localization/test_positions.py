@@ -51,7 +51,7 @@ def test_a_map_with_no_georeference_takes_pixels(read):
     found = read("photo,x_px,y_px,heading_deg,error_m\na.jpg,10,-20,180,3 m", frame=PLAIN)
     assert found.positions == {1: Position(xy_px=(10, -20), theta=math.pi, error_m=3)}
     assert found.notes == ["where.csv gives nothing for 2 of the 3 photos."]
-    with pytest.raises(BadOption, match="line 2: .* use x_px and y_px"):
+    with pytest.raises(BadOption, match=r"line 2: .* use x_px and y_px"):
         read(f"photo,lat,lon\na.jpg,{LAT},{LON}", frame=PLAIN)
 
 
@@ -61,7 +61,7 @@ def test_a_map_with_no_georeference_takes_pixels(read):
         (f"b.jpg,{LAT},{LON}", "line 2: there are several photos"),
         (f"day3/a.jpg,{LAT},{LON}", "places none of the photos"),
         (f"a.jpg,{LON},{LAT}", "not swapped"),
-        (f"a.jpg,{LAT},", "line 2: only one of"),
+        (f"a.jpg,{LAT},", "line 2: one of"),
         (f"a.jpg,{LAT} E,{LON}", "line 2: lat is"),
         (f"a.jpg,-{LAT} N,{LON}", "line 2: lat is"),
         (f"a.jpg,49 61 0,{LON}", "line 2: lat is"),

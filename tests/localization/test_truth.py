@@ -61,7 +61,7 @@ def test_a_table_as_people_save_it_gives_the_same(read, text, encoding):
         ("gone.jpg,49.6525,9,0", "no photo named"),
         ("c.jpg,49,6525,9,0001,0", "decimal comma"),
         ("c.jpg,north,9,0", "lat is 'north'"),
-        ("c.jpg,nan,9,0", "lat is 'nan'"),
+        ("c.jpg,inf,9,0", "lat is 'inf'"),
         ("c.jpg,,9,0", "is empty"),
         ("twin.png,9,49.6525,0", "swapped"),
         ("c.jpg,49.6525,9,0", "earlier line"),
