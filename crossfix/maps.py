@@ -44,7 +44,7 @@ def make_map(
             fit = controls.fit_controls(frame, xy_px, coordinates, system)
             click.echo(f"Fitted a {fit.kind}. The worst point is {max(fit.misses_m):.2f} m out.")
             frame = fit.frame
-        converting.write_cog(source, out, frame, Bars())
+        converting.write_map(source, out, frame, Bars())
     click.echo(f"Wrote {out}: {frame.width} × {frame.height} px.")
 
 

@@ -1,8 +1,8 @@
-"""Turns one map file, or several, into a cloud-optimised GeoTIFF."""
+"""Turns one map file, or several, into a tiled GeoTIFF with overviews."""
 
-import errno
 import hashlib
 import math
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 from rasterio._err import CPLE_BaseError
+from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -26,8 +26,16 @@ from localization.frames import MapFrame
 from localization.maps import MAP_SUFFIXES, OverheadMap, open_map
 from localization.mosaics import Mosaic
 
-# GDAL's default is a twentieth of the machine's memory.
-_GDAL = {"GDAL_CACHEMAX": 400 * 2**20, "GDAL_TIFF_INTERNAL_MASK": True}
+_GDAL = {
+    # Its default is a twentieth of the machine's memory.
+    "GDAL_CACHEMAX": 400 * 2**20,
+    "GDAL_NUM_THREADS": min(4, os.cpu_count() or 1),
+    "GDAL_TIFF_INTERNAL_MASK": True,
+    "GDAL_TIFF_OVR_BLOCKSIZE": 256,
+    "ZLEVEL_OVERVIEW": 1,
+}
+# Not GDAL's COG driver, which needs a second copy on disk and memory that grows with the map.
+_LAYOUT = {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2, "bigtiff": "if_safer"}
 _BLOCK_PX, _WINDOW_PIXELS = 256, 2**23
 _SPARE_BYTES = 2**16
 
@@ -81,11 +89,11 @@ def one_file(path: Path, progress: Progress = lambda *_: None) -> Path:
     )
     if not joined.exists():
         with open_source(files, None) as source:
-            write_cog(source, joined, progress=progress)
+            write_map(source, joined, progress=progress)
     return joined
 
 
-def write_cog(
+def write_map(
     source: OverheadMap | Mosaic,
     dest: Path,
     frame: MapFrame | None = None,
@@ -96,41 +104,29 @@ def write_cog(
     `frame` gives it another georeference. Returns the share that holds imagery.
     """
     frame = frame or source.frame
-    with replacing(dest) as scratch, rasterio.Env(**_GDAL), _writing(scratch.parent):
-        # The plain copy alone takes three bytes a pixel.
-        _require_room(scratch.parent, 3 * frame.width * frame.height)
-        plain = scratch.with_name("plain.partial")
-        share = _write_plain(source, frame, plain, progress)
-        _require_room(scratch.parent, 0)
+    with replacing(dest) as scratch, rasterio.Env(**_GDAL), _writing(scratch):
+        share = _write_pixels(source, frame, scratch, progress)
+        _require_room(scratch)
         if not share:
             raise BadMap(
                 "The map holds no imagery: all of it is blank or masked.", "Export it again."
             )
-        rasterio.shutil.copy(
-            plain,
-            scratch,
-            driver="COG",
-            compress="deflate",
-            level=1,
-            predictor=2,
-            blocksize=_BLOCK_PX,
-            overview_resampling="average",
-            bigtiff="if_safer",
-            num_threads="all_cpus",
-        )
-        _require_room(scratch.parent, 0)
+        levels = math.ceil(math.log2(max(frame.width, frame.height) / _BLOCK_PX))
+        progress("Making the overviews", 0, 1)
+        with rasterio.open(scratch, "r+") as raster:
+            raster.build_overviews([2 << level for level in range(levels)], Resampling.average)
+        progress("Making the overviews", 1, 1)
     return share
 
 
 def copy_with_frame(source: Path, dest: Path, frame: MapFrame) -> None:
     """The same pixels under another georeference, without encoding them again."""
-    with replacing(dest) as scratch, _writing(scratch.parent):
+    with replacing(dest) as scratch, _writing(scratch):
         shutil.copyfile(source, scratch)
-        # The new header goes to the file's end, which matters only to readers over HTTP.
-        with rasterio.open(scratch, "r+", IGNORE_COG_LAYOUT_BREAK=True) as raster:
-            if frame.crs_wkt:
+        if frame.crs_wkt:
+            # The option is for maps that were stored as COGs, whose header must come first.
+            with rasterio.open(scratch, "r+", IGNORE_COG_LAYOUT_BREAK=True) as raster:
                 raster.crs, raster.transform = _placing(frame).values()
-        _require_room(scratch.parent, 0)
 
 
 def _placing(frame: MapFrame) -> dict[str, Any]:
@@ -139,14 +135,12 @@ def _placing(frame: MapFrame) -> dict[str, Any]:
     return {"crs": rasterio.CRS.from_wkt(frame.crs_wkt), "transform": Affine(*frame.affine)}
 
 
-def _write_plain(
+def _write_pixels(
     source: OverheadMap | Mosaic, frame: MapFrame, path: Path, progress: Progress
 ) -> float:
     size = {"width": frame.width, "height": frame.height, "count": 3, "dtype": "uint8"}
     windows, valid = _windows(source), 0
-    with rasterio.open(
-        path, "w", "GTiff", **size, **_placing(frame), tiled=True, bigtiff="if_safer"
-    ) as out:
+    with rasterio.open(path, "w", "GTiff", **size, **_placing(frame), **_LAYOUT) as out:
         out.update_tags(CROSSFIX_MASK="complete")
         for done, window in enumerate(windows):
             progress("Converting the map", done, len(windows))
@@ -174,18 +168,22 @@ def _windows(source: OverheadMap | Mosaic) -> list[Window]:
     ]
 
 
-def _require_room(folder: Path, wanted_bytes: int) -> None:
-    """Also after each stage, since GDAL only logs a write that fails as it closes a file."""
-    if shutil.disk_usage(folder).free < wanted_bytes + _SPARE_BYTES:
-        raise OSError(errno.ENOSPC, "No space left on device", str(folder))
+def _require_room(path: Path) -> None:
+    """GDAL only logs a write that fails as it closes a file, so see whether one more would."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            for _ in range(2):
+                file.write(bytes(_SPARE_BYTES))
+        finally:
+            file.truncate(size)
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def _writing(path: Path) -> Iterator[None]:
     try:
         yield
-    except (RasterioError, CPLE_BaseError) as error:
-        # GDAL has removed its own half-written file by now, so the disk may look roomy again.
-        raise OSError(
-            errno.ENOSPC, f"The map could not be written ({error})", str(folder)
-        ) from error
+    except (RasterioError, CPLE_BaseError):
+        _require_room(path)
+        raise
+    _require_room(path)

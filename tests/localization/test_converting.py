@@ -6,7 +6,7 @@ import pytest
 import rasterio
 from rasterio.transform import Affine
 
-from localization.converting import map_files, one_file, open_source, write_cog
+from localization.converting import map_files, one_file, open_source, write_map
 from localization.errors import BadMap
 from localization.maps import open_map
 from tests.crossfix.running import run
@@ -83,11 +83,11 @@ def test_wherever_writing_fails_there_is_a_whole_map_or_none(tmp_path):
     rgb, outcomes = noise(600, 600), set()
     files, out = map_files([tile(tmp_path, "a.tif", rgb)]), tmp_path / "out" / "map.tif"
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    for room_bytes in range(0, 2_600_000, 65_000):
+    for room_bytes in range(0, 2_000_000, 41_000):
         with open_source(files, None) as source:
             resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, limits[1]))
             try:
-                write_cog(source, out)
+                write_map(source, out)
             except OSError as error:
                 outcomes.add(error.errno)
             finally:
@@ -95,11 +95,12 @@ def test_wherever_writing_fails_there_is_a_whole_map_or_none(tmp_path):
         if out.exists():
             with rasterio.open(out) as raster:
                 assert raster.dataset_mask().all(), room_bytes
+                assert raster.read(out_shape=(150, 150), masked=True).min() > 30, room_bytes
             assert (read_raster(out)[0] == rgb).all(), room_bytes
             outcomes.add("whole")
             out.unlink()
         assert list(out.parent.iterdir()) == []
-    assert outcomes == {errno.ENOSPC, "whole"}
+    assert outcomes == {errno.EFBIG, "whole"}
 
 
 def test_the_command_places_a_plain_image_by_control_points(tmp_path):

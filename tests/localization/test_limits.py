@@ -28,7 +28,7 @@ def read(path):
         positions.read_positions(path, {}, None)
     if path.suffix == ".tif":
         with maps.open_map(path) as source:
-            converting.write_cog(source, path.with_name("out.tif"))
+            converting.write_map(source, path.with_name("out.tif"))
     return photos.read_photo(path).pixels(2048).shape
 
 room, spent_s = psutil.Process().memory_info().vms + (400 << 20), resource.getrusage(0).ru_utime

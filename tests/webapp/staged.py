@@ -84,23 +84,22 @@ def main():
         from inference import worker
 
         return worker.main(StagedLocator)
-    import rasterio.shutil
-
     from crossfix import cli
+    from localization import converting
     from webapp.state import start_django
 
     start_django()
     from webapp.jobs import supervisor
 
     supervisor.WORKER_COMMAND = COMMAND
-    copy = rasterio.shutil.copy
+    require_room = converting._require_room
 
-    def copy_when_free(*args, **options):
+    def when_free(path):
         while held("hold-maps"):
             time.sleep(0.05)
-        copy(*args, **options)
+        require_room(path)
 
-    rasterio.shutil.copy = copy_when_free
+    converting._require_room = when_free
     cli.main()
 
 

@@ -21,7 +21,7 @@ def _north_rad(frame: MapFrame) -> float:
 
 
 class Map(Deletable):
-    """An imported raster: a COG in the pixel grid of the user's file.
+    """An imported raster: a tiled GeoTIFF in the pixel grid of the user's file.
 
     The row outlasts the file, because decisions are in its pixels.
     """

@@ -8,7 +8,7 @@ from datetime import date
 from django.db import transaction
 from django.db.models import Max
 
-from localization.converting import MapFile, copy_with_frame, open_source, write_cog
+from localization.converting import MapFile, copy_with_frame, open_source, write_map
 from localization.field import Progress
 from localization.folders import sha256_of
 from localization.frames import MapFrame
@@ -79,7 +79,7 @@ def import_map(
         open_source(files, 1.0 if unscaled else metres_per_pixel) as source,
         storage.new_folder(overhead.folder),
     ):
-        share = write_cog(source, overhead.path, progress=progress)
+        share = write_map(source, overhead.path, progress=progress)
         overhead.report = {"source": source.source_format, "imagery_share": round(share, 3)}
         _take_frame(overhead, source.frame)
         # The slow part is over before the database is locked.
