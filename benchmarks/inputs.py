@@ -136,8 +136,8 @@ def main(side: int, only: str | None) -> None:
                 shutil.rmtree(folder)
         (small_s, _), (large_s, peak_gb) = results
         click.echo(
-            f"{kind:6}{size:>14,} {unit:7}{large_s:7.1f} s, {large_s / small_s:4.1f} × a tenth of it, "
-            f"peak {peak_gb:.2f} GB"
+            f"{kind:6}{size:>14,} {unit:7}{large_s:7.1f} s, "
+            f"{large_s / small_s:4.1f} × a tenth of it, peak {peak_gb:.2f} GB"
         )
 
 

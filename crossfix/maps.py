@@ -36,11 +36,13 @@ def make_map(
     with converting.open_source(files, 1.0 if plain and control_points else None) as source:
         frame = source.frame
         if control_points:
-            xy_px, coordinates, in_degrees = controls.read_controls(control_points)
-            if not (in_degrees or crs or frame.crs_wkt):
+            xy_px, coordinates, code = controls.read_controls(control_points)
+            systems = [find_system(each) for each in (code, crs) if each]
+            if not (systems or frame.crs_wkt):
                 raise BadOption("Easting and northing need their system.", "Give --crs.")
-            code = "EPSG:4326" if in_degrees else crs
-            system = find_system(code) if code else CRS(frame.crs_wkt)
+            if len(systems) > 1 and systems[0] != systems[1]:
+                raise BadOption(f"The table is in {code}, not {crs}.", "Leave --crs out.")
+            system = systems[0] if systems else CRS(frame.crs_wkt)
             fit = controls.fit_controls(frame, xy_px, coordinates, system)
             click.echo(f"Fitted a {fit.kind}. The worst point is {max(fit.misses_m):.2f} m out.")
             frame = fit.frame

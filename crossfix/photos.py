@@ -1,6 +1,7 @@
 """The commands that need no server: `locate` and `inspect`."""
 
 import json
+import os
 import sys
 from collections import Counter
 from contextlib import ExitStack
@@ -145,8 +146,11 @@ def _positions(
     from localization.positions import read_positions, shot_of
     from localization.tracks import parse_offset
 
-    # With its whole path, a photo is also found by a table that gives more of its folders.
-    shots = {each: shot_of(each, str(Path(name).absolute())) for each, name in names.items()}
+    whole = {each: Path(name).absolute() for each, name in names.items()}
+    root = os.path.commonpath([own.parent for own in whole.values()] or [Path.cwd()])
+    shots = {
+        each: shot_of(each, str(own), str(own.relative_to(root))) for each, own in whole.items()
+    }
     offset_s = parse_offset(clock_offset) if clock_offset else None
     found = read_positions(path, shots, frame, clock_offset_s=offset_s)
     for note in found.notes:

@@ -11,6 +11,7 @@ from localization.arrays import Floats
 from localization.errors import BadOption
 from localization.frames import MapFrame, transform
 from localization.maps import check_frame
+from localization.positions import is_far_off
 from localization.tables import read_table
 
 MAX_POINTS = 100
@@ -29,8 +30,8 @@ class Fit:
     misses_m: list[float]
 
 
-def read_controls(path: Path) -> tuple[Floats, Floats, bool]:
-    """Pixels, coordinates, and whether those are longitude and latitude."""
+def read_controls(path: Path) -> tuple[Floats, Floats, str | None]:
+    """Pixels, coordinates, and the code of their system if the table says it."""
     layouts = [("x_px", "y_px", "lon", "lat"), ("x_px", "y_px", "easting", "northing")]
     rows = read_table(path, layouts)
     in_degrees = bool(rows) and "lon" in rows[0].columns
@@ -43,7 +44,10 @@ def read_controls(path: Path) -> tuple[Floats, Floats, bool]:
             raise row.fault("a value is empty")
         table.append(values)
     points = np.array(table, float).reshape(-1, 4)
-    return points[:, :2], points[:, 2:], in_degrees
+    codes = {"EPSG:4326"} if in_degrees else {row.cells.get("crs", "") for row in rows} - {""}
+    if len(codes) > 1:
+        raise BadOption(f"{path} names several coordinate systems.", "Give all points in one.")
+    return points[:, :2], points[:, 2:], next(iter(codes), None)
 
 
 def fit_controls(frame: MapFrame, xy_px: Floats, coordinates: Floats, crs: CRS) -> Fit:
@@ -51,12 +55,24 @@ def fit_controls(frame: MapFrame, xy_px: Floats, coordinates: Floats, crs: CRS) 
     least = 1 if frame.crs_wkt else 2
     if not least <= len(xy_px) <= MAX_POINTS:
         raise BadOption(f"This map needs {least} to {MAX_POINTS} control points.", "Add more.")
+    if not ((xy_px >= 0) & (xy_px <= (frame.width, frame.height))).all():
+        raise BadOption(
+            "A point lies outside the image.", "Count x and y from its top left, y down."
+        )
     lon, lat = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(
         *coordinates.T.tolist()
     )
     if not (np.abs(np.column_stack([lon, lat])) <= (360, 90)).all():
         raise BadOption(f"A point is no place in {crs.name}.", _HINT)
-    start = frame if frame.crs_wkt else _provisional(frame, lon[0], lat[0])
+    start = frame
+    if frame.crs_wkt is None or is_far_off(frame, frame.ground_of(lon[0], lat[0])):
+        # Swapped coordinates fit one point or two without a miss.
+        if frame.crs_wkt and len(xy_px) < 3:
+            raise BadOption(
+                "These points would move the map by over 10 km.",
+                f"{_HINT} If the map is that far out, give three.",
+            )
+        start, least = _provisional(frame, lon[0], lat[0]), 2
     here_m = transform(start.ground_from_pixel, xy_px)
     true_m = transform(start.ground_from_pixel, start.from_lon_lat(np.array(lon), np.array(lat)))
     if not np.isfinite(true_m).all():

@@ -72,7 +72,7 @@ def map_files(paths: Sequence[Path]) -> list[MapFile]:
         found += [each for each in rasters if each.name[0] != "."] if path.is_dir() else [path]
     if not found:
         raise BadMap(f"{paths[0]} holds no map file.", f"Use {', '.join(MAP_SUFFIXES)}.")
-    return list(map(MapFile, found))
+    return list(map(MapFile, sorted(found)))
 
 
 def one_file(path: Path, progress: Progress = lambda *_: None) -> Path:

@@ -106,7 +106,7 @@ class MapFrame:
         with np.errstate(invalid="ignore"):
             return transform(np.linalg.inv(self.crs_from_pixel), in_crs)
 
-    def ground_of(self, lon: float, lat: float) -> Floats:
+    def ground_of(self, lon: float | Floats, lat: float | Floats) -> Floats:
         """A place that the map's CRS cannot express is simply far away."""
         xy_px = np.nan_to_num(self.from_lon_lat(lon, lat), nan=1e9).clip(-1e9, 1e9)
         return transform(self.ground_from_pixel, xy_px)

@@ -109,6 +109,9 @@ def _moved_xmp(packet: bytes, lon: float, lat: float, turn_deg: float) -> bytes:
         return field(names).sub(lambda found: found[1] + b"%+.8f" % value, text)
 
     moved = put("GpsLongitude|GpsLongtitude", lon, put("GpsLatitude", lat, packet))
+    # Adobe's copies of the EXIF tags need no rewriting, only to be gone.
+    stale = rb"exif:GPS(?:Latitude|Longitude|ImgDirection)(?:Ref)?"
+    moved = re.sub(rb"""\s%b=(["']).*?\1|<(%b)>[^<]*</\2>""" % (stale, stale), b"", moved)
     gimbal = any(float(found[2]) for found in field(r"Gimbal\w+Degree").finditer(packet))
     for name in ("PoseHeadingDegrees", "GimbalYawDegree" if gimbal else "FlightYawDegree"):
         if found := field(name).search(moved):

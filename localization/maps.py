@@ -89,6 +89,10 @@ class OverheadMap:
     def stretch_to(self, low: float, high: float) -> None:
         self._colours = replace(self._colours, stretch=(low, high))
 
+    def keep_borders(self) -> None:
+        """For a tile of a mosaic, whose edge may run through a white roof."""
+        self._borders = []
+
     @cached_property
     def _borders(self) -> list[Border]:
         if self._raster.tags().get("CROSSFIX_MASK") == "complete":
@@ -103,7 +107,7 @@ class OverheadMap:
                 method = Resampling.nearest
             where = {"window": window, "out_shape": (height, width)}
             bands = self._raster.read(colours.bands, resampling=method, **where)
-            valid = np.isfinite(bands).all(axis=0)
+            valid = colours.opaque(bands)
             flags = self._raster.mask_flag_enums[0]
             if MaskFlags.all_valid not in flags:
                 # With a nodata value, a pixel is empty only if all its bands are.
@@ -148,7 +152,8 @@ def _inside(start: float, stop: float, count: int, limit: int) -> tuple[np.ndarr
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
-        with rasterio.Env():
+        # GDAL's fast path gives a small PNG that is cut short wrong pixels, and no error.
+        with rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM="NO"):
             yield
     except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         raise BadMap(
@@ -183,10 +188,13 @@ def _placing(
         None if raster.transform.is_identity else tuple(raster.transform[:6]),
         raster.crs.to_wkt(version="WKT2_2019") if raster.crs else None,
     )
+    # A local grid says nothing of the globe, so a .prj comes before it.
+    local = Georeference(crs_wkt=own.crs_wkt if (own.crs_wkt or "").startswith("ENGCRS") else None)
+    own = replace(own, crs_wkt=None) if local.crs_wkt else own
     # Files that happen to lie beside a raster must not spoil one that needs none of them.
     if sidecars is None:
         sidecars = {} if own.affine and own.crs_wkt else beside(path)
-    return georeference(own, sidecars)
+    return georeference(own, sidecars) | local
 
 
 def _frame_of(

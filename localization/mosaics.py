@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pyproj import CRS
 
+from localization.borders import Border, find_borders
 from localization.errors import BadMap
 from localization.frames import MapFrame, corners, transform
 from localization.images import Patch
@@ -49,24 +50,43 @@ class Mosaic:
                 part.stretch_to(
                     min(low for low, _ in stretches), max(high for _, high in stretches)
                 )
+        self._borders: list[Border] = []
+        # Files that overlap each have a border of their own. Tiles have one between them all.
+        sides = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(
+            boxes[:, None, :2], boxes[:, :2]
+        )
+        if (sides.min(axis=2) > 2).sum() == len(parts):
+            for part in parts:
+                part.keep_borders()
+            size = np.ceil(np.array([width, height]) / max(1, width / 1024, height / 1024)).astype(
+                int
+            )
+            self._borders = find_borders(self.read_window(0, 0, width, height, *size.tolist()))
 
     def read_window(
         self, x0: float, y0: float, x1: float, y1: float, out_width: int, out_height: int
     ) -> Patch:
-        """At full size only."""
-        patch = Patch.blank(out_width, out_height)
-        for part, box in zip(self._parts, self._boxes, strict=True):
-            left, top = np.maximum(np.rint(box[:2]), (x0, y0))
-            right, bottom = np.minimum(np.rint(box[2:]), (x1, y1))
+        patch, step = (
+            Patch.blank(out_width, out_height),
+            ((x1 - x0) / out_width, (y1 - y0) / out_height),
+        )
+        boxes = (self._boxes - (x0, y0, x0, y0)) / np.tile(step, 2)
+        for part, box in zip(self._parts, boxes, strict=True):
+            left, top = np.maximum(np.rint(box[:2]), 0)
+            right, bottom = np.minimum(np.rint(box[2:]), (out_width, out_height))
             if left >= right or top >= bottom:
                 continue
             scale = np.tile((part.width, part.height) / (box[2:] - box[:2]), 2)
             own = ((np.array([left, top, right, bottom]) - np.tile(box[:2], 2)) * scale).round(3)
             piece = part.read_window(*own.tolist(), int(right - left), int(bottom - top))  # type: ignore[call-arg]
-            at = slice(int(top - y0), int(bottom - y0)), slice(int(left - x0), int(right - x0))
+            at = slice(int(top), int(bottom)), slice(int(left), int(right))
             fresh = piece.valid & ~patch.valid[at]
             np.copyto(patch.rgb[at], piece.rgb, where=fresh[..., None])
             patch.valid[at] |= fresh
+        x_share = (x0 + (np.arange(out_width) + 0.5) * step[0]) / self.frame.width
+        y_share = (y0 + (np.arange(out_height) + 0.5) * step[1]) / self.frame.height
+        for border in self._borders:
+            patch.valid[border.covers(patch.rgb, x_share, y_share)] = False
         return patch
 
 

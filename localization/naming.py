@@ -10,7 +10,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    return PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/")).parts
+    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
+    return tuple(part for part in path.parts if part != "..")
 
 
 class Names(Generic[Key]):

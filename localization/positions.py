@@ -1,6 +1,7 @@
 """Where photos were taken, by a table or a track and not by their own tags."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -21,6 +22,7 @@ from localization.tags import Tags
 from localization.tracks import read_track
 
 _PAIRS = (("lat", "lon"), ("x_px", "y_px"), ("easting", "northing"), ("x", "y"))
+_MAGNETIC = re.compile(r"m|mag.*", re.IGNORECASE)
 _FAR_OFF_M = 10_000.0
 
 
@@ -68,6 +70,8 @@ class Shot:
     name: str
     taken_s: float | None = None
     zone_s: float | None = None
+    short_name: str | None = None
+    """Tried if the table knows no photo by its `name`, as when it was made on another disk."""
 
 
 @dataclass
@@ -76,16 +80,18 @@ class Found(Generic[Key]):
     notes: list[str] = field(default_factory=list)
 
 
-def shot_of(path: Path, name: str) -> Shot:
+def shot_of(path: Path, name: str, short_name: str | None = None) -> Shot:
     try:
         tags = read_photo(path).tags
     except BadPhoto:  # It gets its message when it is located.
-        return Shot(name)
-    return Shot(name, tags.taken_s, tags.zone_s)
+        return Shot(name, short_name=short_name)
+    return Shot(name, tags.taken_s, tags.zone_s, short_name)
 
 
-def is_far_off(frame: MapFrame, xy_m: np.ndarray) -> bool:
-    return bool(np.abs(xy_m - frame.size_m / 2).max() > frame.size_m.max() + _FAR_OFF_M)
+def is_far_off(frame: MapFrame, xy_m: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        np.abs(xy_m - frame.size_m / 2).max(axis=-1) > frame.size_m.max() + _FAR_OFF_M
+    )
 
 
 def is_track(name: str) -> bool:
@@ -109,11 +115,11 @@ def read_positions(
         raise BadOption(f"{name} is no GPX track, so it takes no clock offset.", "Leave that out.")
     else:
         found = _from_table(path, name, shots, frame, strict)
-    places = [
-        (each.lon or 0, each.lat) for each in found.positions.values() if each.lat is not None
-    ]
-    sample = places[:: max(1, len(places) // 200)]
-    if sample and all(is_far_off(frame, frame.ground_of(*each)) for each in sample):
+    places = [(each.lon, each.lat) for each in found.positions.values() if each.lat is not None]
+    far = is_far_off(frame, frame.ground_of(*np.array(places).T)) if places else np.zeros(0, bool)
+    if far.any() and not far.all():
+        found.notes.append(f"Positions from {name} that are over 10 km off the map: {far.sum()}.")
+    elif far.any():
         raise BadOption(
             f"Every position from {name} is over 10 km off the map.",
             "Check that it is of this site, and that lat and lon are not swapped.",
@@ -144,9 +150,12 @@ def _from_track(
 def _from_table(
     path: Path, name: str, shots: Mapping[Key, Shot], frame: MapFrame, strict: bool
 ) -> Found[Key]:
+    rows = read_table(path, [("photo", *pair) for pair in _PAIRS], name)
     names, found, strangers = Names({key: s.name for key, s in shots.items()}), Found[Key](), []
-    for row in read_table(path, [("photo", *pair) for pair in _PAIRS], name):
-        photo, position = row.cells.get("photo", ""), _position(row, frame)
+    if not any(names.matches(row.cells.get("photo", "")) for row in rows):
+        names = Names({key: shot.short_name or shot.name for key, shot in shots.items()})
+    for row in rows:
+        photo = row.cells.get("photo", "")
         if not strict and not names.matches(photo):
             strangers.append(photo)
             continue
@@ -154,6 +163,9 @@ def _from_table(
             key = names.find(photo)
         except LookupError as error:
             raise row.fault(error.args[0]) from error
+        position = _position(row, frame)
+        if frame.crs_wkt and _MAGNETIC.fullmatch(row.cells.get("heading_reference", "")):
+            position = _from_magnetic(position, shots[key], frame)
         if strict:
             _require_near(row, position, frame)
         if position != Position() and found.positions.setdefault(key, position) != position:
@@ -168,6 +180,12 @@ def _from_table(
             " ".join([*found.notes, "Check its photo column."]),
         )
     return found
+
+
+def _from_magnetic(position: Position, shot: Shot, frame: MapFrame) -> Position:
+    compass = Tags(magnetic_deg=position.heading_deg, taken_s=shot.taken_s)
+    middle = frame.to_lon_lat(frame.width / 2, frame.height / 2)
+    return replace(position, heading_deg=compass.heading_at(*middle))
 
 
 def _require_near(row: Row, position: Position, frame: MapFrame) -> None:

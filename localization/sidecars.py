@@ -1,6 +1,6 @@
 """Reads a georeference from the small files that come with a map.
 
-They are parsed here and never shown to GDAL, because an .aux.xml can point it at other files.
+Uploaded ones are parsed here and never shown to GDAL, which an .aux.xml can point at other files.
 """
 
 import math
@@ -81,6 +81,8 @@ def georeference(own: Georeference, sidecars: Mapping[str, bytes]) -> Georeferen
             raise BadMap(f"{name} does not hold a usable georeference.", _HINT) from error
         if name.lower().endswith(_AUXILIARY):
             strong = read
+        elif read.affine and weak.affine and read.affine != weak.affine:
+            raise BadMap(f"{name} and another world file disagree.", "Keep only the image's own.")
         else:
             weak = read | weak
     return strong | own | weak
@@ -104,6 +106,14 @@ def _read(name: str, content: bytes) -> Georeference:
             f"{name} is not a file that goes with a map.", f"Use {', '.join(SIDECAR_SUFFIXES)}."
         )
     dataset, affine = defusedxml.ElementTree.fromstring(text), None
+    source, target = (
+        [float(each.text or "") for each in dataset.iterfind(f".//GeodataXform/{end}GCPs/Double")]
+        for end in ("Source", "Target")
+    )
+    if source != target:
+        raise BadMap(
+            f"{name} warps the map by control points.", "Export it from ArcGIS as a GeoTIFF."
+        )
     if numbers := dataset.findtext("GeoTransform"):
         c, a, b, f, d, e = map(float, numbers.split(","))
         affine = _checked(a, b, c, d, e, f)

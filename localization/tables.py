@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from localization.errors import BadOption
@@ -14,14 +14,22 @@ from localization.texts import read_text
 MAX_BYTES = 64 << 20
 _HEADER_ROWS = 20
 _ALSO_CALLED = {
-    "photo": "file filename file_name image image_name sourcefile",
+    # A table may have several of these; the first here counts.
+    "photo": "photo sourcefile path image file filename file_name image_name",
     "lat": "latitude gpslatitude gps_latitude lat_deg latitude_deg",
     "lon": "lng long longitude gpslongitude gps_longitude lon_deg longitude_deg",
     "heading_deg": "heading bearing azimuth direction gpsimgdirection heading_degrees",
     "error_m": "accuracy accuracy_m gpshpositioningerror",
+    "easting": "easting_m",
+    "northing": "northing_m",
+    "lat_ref": "gpslatituderef",
+    "lon_ref": "gpslongituderef",
+    "heading_reference": "gpsimgdirectionref",
 }
 _SYNONYMS = {other: name for name, others in _ALSO_CALLED.items() for other in others.split()}
-_OTHER_COLUMNS = ("x", "y", "x_px", "y_px", "easting", "northing", "crs")
+_OTHER_COLUMNS = ("x", "y", "x_px", "y_px", "crs")
+_EITHER_WAY = re.compile(r"[-−]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-−]?[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 _NOTHING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
 _PART = r"(?<![\d.,])(\d+(?:[.,]\d+)?)"
 _SEXAGESIMAL = re.compile(
@@ -35,6 +43,8 @@ class Row:
     line: int
     columns: list[str]
     cells: dict[str, str]
+    decimal_mark: str | None = None
+    """As the table's other numbers show it."""
 
     def fault(self, cause: str) -> BadOption:
         return BadOption(f"In {self.source}, line {self.line}: {cause}.", "Mend that line.")
@@ -44,19 +54,26 @@ class Row:
         text = self.cells.get(column, "")
         if text.lower() in _NOTHING:
             return None
-        # In a column of pixels or metres, a comma and three digits can mean either.
-        if high > 1000 and re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", text):
+        text = text.removesuffix("m").strip()
+        either_way, grouped = _EITHER_WAY.fullmatch(text), _GROUPED.fullmatch(text)
+        if either_way and either_way[1] == "," and self.decimal_mark is None:
             raise self.fault(
                 f"{column} is {text!r}, whose comma may be a decimal or a thousands one"
             )
-        return self._checked(column, _float(text.removesuffix("m")), low, high)
+        if grouped and not (either_way and either_way[1] == (self.decimal_mark or ".")):
+            text = text.replace(grouped[1], "")
+        return self._checked(column, _float(text), low, high)
 
     def degrees(self, column: str, low: float, high: float, sides: str = "") -> float | None:
         """Also in degrees, minutes and seconds, and with one of two `sides` for its sign."""
         text = self.cells.get(column, "")
         if text.lower() in _NOTHING:
             return None
-        return self._checked(column, parse_degrees(text, sides), low, high)
+        value, side = parse_degrees(text, sides), self.cells.get(f"{column}_ref", "")[:1].upper()
+        # exiftool can give the side in a column of its own.
+        return self._checked(
+            column, -abs(value) if side and side == sides[1:] else value, low, high
+        )
 
     def _checked(self, column: str, value: float, low: float, high: float) -> float:
         if not low <= value <= high:
@@ -98,11 +115,11 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]], name: str | None = 
         )
         try:
             for _, cells in zip(range(_HEADER_ROWS), reader, strict=False):
-                header = [_column(cell) for cell in cells]
+                header = _header(cells)
                 if any(set(columns) <= set(header) for columns in layouts):
                     _check_header(name, header, cells)
-                    rows = (_row(name, reader.line_num, header, cells) for cells in reader)
-                    return [row for row in rows if row]
+                    rows = (_row(name, reader.line_num, header, each, delimiter) for each in reader)
+                    return _with_decimal_mark([row for row in rows if row])
         except csv.Error as error:
             raise Row(name, reader.line_num, [], {}).fault(str(error)) from error
     raise BadOption(
@@ -111,9 +128,22 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]], name: str | None = 
     )
 
 
-def _column(cell: str) -> str:
-    name = "_".join(re.findall(r"[^\W_]+", cell.lower()))
-    return _SYNONYMS.get(name, name)
+def _header(cells: list[str]) -> list[str]:
+    names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+    photo = next((each for each in _ALSO_CALLED["photo"].split() if each in names), None)
+    spare = set(_ALSO_CALLED["photo"].split()) - {photo}
+    return [f"other_{name}" if name in spare else _SYNONYMS.get(name, name) for name in names]
+
+
+def _with_decimal_mark(rows: list[Row]) -> list[Row]:
+    texts = (text for row in rows[:1000] for name, text in row.cells.items() if name != "photo")
+    numbers = (
+        re.fullmatch(r"[-−]?\d+([.,])\d+", each)
+        for each in texts
+        if not _EITHER_WAY.fullmatch(each)
+    )
+    marks = {found[1] for found in numbers if found}
+    return [replace(row, decimal_mark=min(marks)) for row in rows] if len(marks) == 1 else rows
 
 
 def _check_header(source: str, header: list[str], cells: list[str]) -> None:
@@ -125,17 +155,21 @@ def _check_header(source: str, header: list[str], cells: list[str]) -> None:
         )
 
 
-def _row(source: str, line: int, header: list[str], cells: list[str]) -> Row | None:
+def _row(source: str, line: int, header: list[str], cells: list[str], delimiter: str) -> Row | None:
     cells = [cell.strip() for cell in cells]
     row = Row(source, line, header, dict(zip(header, cells, strict=False)))
-    if not any(cells) or (_column(cells[0]) == header[0] and list(map(_column, cells)) == header):
+    if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
         return None
-    if cells[0].startswith("#") and not any(cells[1:]):
+    if not any(map(str.isdigit, "".join(cells))) and _header(cells) == header:
         return None
-    if any(
-        cell
-        for index, cell in enumerate(cells)
-        if index >= len(header) or (index and not header[index])
-    ):
+    unheaded = [
+        cell for at, cell in enumerate(cells) if at >= len(header) or (at and not header[at])
+    ]
+    if delimiter == "," and any(map(str.isdigit, unheaded)):
         raise row.fault("there are more values than columns; a decimal comma needs quotes")
+    # A cell may hold a line break, but not a whole further row.
+    if any(
+        each.count(delimiter) >= len(header) - 1 for cell in cells for each in cell.splitlines()[1:]
+    ):
+        raise row.fault("a quote before this line is never closed")
     return row

@@ -11,6 +11,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from PIL.Image import Image
 
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+_UNEVEN_ZONES_H = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 9.5, 10.5, 12.75, 13.75)
 # Makers of nothing but aircraft. DJI also makes hand-held cameras, so its XMP decides.
 _DRONE_MAKES = ("autel", "parrot", "sensefly", "skydio", "wingtra", "yuneec")
 
@@ -141,7 +142,9 @@ def _zone_s(
         zone_s = 900.0 * round(ahead_s / 900)
     except (ValueError, TypeError, KeyError, ArithmeticError):
         return None
-    return zone_s if abs(zone_s) <= 14 * 3600 and abs(ahead_s - zone_s) < 120 else None
+    # An old fix must not pass for a zone that no country has.
+    real = zone_s / 3600 in (*range(-12, 15), *_UNEVEN_ZONES_H)
+    return zone_s if real and abs(ahead_s - zone_s) < 120 else None
 
 
 def _within(value: Any, low: float, high: float) -> float | None:

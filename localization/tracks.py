@@ -23,6 +23,8 @@ _BEYOND_S = 10.0
 # Over a longer gap the camera may have gone anywhere, unless the logger merely paused in place.
 _GAP_S, _PAUSE_S, _PAUSE_M = 120.0, 1800.0, 30.0
 _ZONES_S = np.arange(-12 * 3600, 14 * 3600 + 1, 900)
+# Loggers fill these loosely, and gpxpy is strict about them.
+_UNUSED = re.compile(r"<(ele|fix|sat|[hvp]dop|speed|course|magvar|geoidheight)>[^<]*</\1>")
 _HINT = "Export the recorded track again, as GPX."
 _OFFSET_HINT = "Give the clock offset: how far the camera's clock is ahead of UTC"
 
@@ -104,19 +106,27 @@ def parse_offset(text: str) -> float:
 
 def read_track(path: Path, name: str) -> Track:
     gpx = _parse(path, name)
-    points = [point for point in gpx.walk(only_points=True) if point.time]
+    points = [(point, number) for point, number, *_ in gpx.walk() if point.time]
     if not points:
         cause = "a track with no times" if gpx.get_track_points_no() else "no recorded track"
         raise BadOption(f"{name} holds {cause}, so photos cannot be placed on it.", _HINT)
-    table = np.array([(_seconds(each.time), each.longitude, each.latitude) for each in points])
-    if not (np.abs(table[:, 1:]) <= (180, 90)).all():
+    table = np.array(
+        [(_seconds(each.time), each.longitude, each.latitude, at) for each, at in points]
+    )
+    if not (np.abs(table[:, 1:3]) <= (180, 90)).all():
         raise BadOption(f"{name} has a point that is not on the globe.", _HINT)
     # Loggers write zeros while they have no fix.
-    table = table[table[:, 1:].any(axis=1)]
+    table = table[table[:, 1:3].any(axis=1)]
     if not len(table):
         raise BadOption(f"{name} was recorded with no GPS fix.", _HINT)
     table = table[np.argsort(table[:, 0], kind="stable")]
-    return Track(name, table[:, 0], table[:, 1:])
+    changes = np.flatnonzero(np.diff(table[:, 3]))
+    jumps_m = _GEOD.inv(*table[changes, 1:3].T, *table[changes + 1, 1:3].T)[2]
+    if len(changes) >= len(set(table[:, 3])) and np.median(jumps_m) > _PAUSE_M:
+        raise BadOption(
+            f"{name} holds tracks of different places at one time.", "Keep only the camera's."
+        )
+    return Track(name, table[:, 0], table[:, 1:3])
 
 
 def describe_track(path: Path) -> dict[str, Any]:
@@ -137,7 +147,12 @@ def _parse(path: Path, name: str) -> GPX:
     if "<gpx" not in text or "<!ENTITY" in text:
         raise BadOption(f"{name} is not a GPX file.", _HINT)
     try:
-        return gpxpy.parse(text[text.index("<gpx") :])
+        text = re.sub(
+            r"<time>([^<]*)",
+            lambda found: f"<time>{found[1].strip()}",
+            _UNUSED.sub("", text[text.index("<gpx") :]),
+        )
+        return gpxpy.parse(text)
     except (GPXException, ValueError, OverflowError, RecursionError) as error:
         raise BadOption(f"{name} is damaged or cut short ({str(error)[:200]}).", _HINT) from error
 

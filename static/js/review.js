@@ -108,6 +108,7 @@ function decide(fields, { stay = false } = {}) {
       queue.noteDecided(photo);
       say(`${STATES[decided.review].label}: ${photo.name}. U undoes it.`);
     } catch (error) {
+      saved.push({ ...photo, decision: null });
       reportUnsaved(photo, error);
     }
     unsaved--;
@@ -127,16 +128,25 @@ function reportUnsaved(photo, error) {
 }
 
 function accept(options) {
-  const choice = desk.choice;
-  if (choice) return decide({ verdict: "accepted", ...choice }, options);
+  const { choice, standing } = desk;
+  // One's own decision needs no repeating, and upholding another's must not drop their flag.
+  if (standing?.user_id === config.userId) return options?.stay || ACTIONS.skip();
+  const { reason, note } = standing || {};
+  const verdict = reason ? { verdict: "flagged", reason, note } : { verdict: "accepted" };
+  if (choice) return decide({ ...verdict, ...choice }, options);
   if (desk.photo) say("There is no pose to accept. Drag the pin to where the photo was taken.");
 }
 
 async function undo(photo) {
   await saving;
-  const target = photo ?? saved.pop();
+  const target = photo ?? saved.at(-1);
   if (!target) return say("There is nothing to undo.");
-  const restored = await call("POST", `${target.url}/undo`, { revision: target.revision });
+  // A rerun since then is no reason to refuse.
+  const { decision, revision } = await call("GET", target.url);
+  const stands = decision && decision === target.decision;
+  const restored = stands && (await call("POST", `${target.url}/undo`, { revision }));
+  if (!photo) saved.pop();
+  if (!stands) return say(`No decision of yours stands on ${target.name}, so nothing was undone.`);
   show(await queue.jumpTo(restored));
   say(`Undone: ${target.name}.`);
 }

@@ -71,7 +71,8 @@ def test_keys_take_a_reviewer_through_the_queue_and_back(site):
     expect(page.get_by_label("Candidate 3 is the true pose")).to_be_checked()
     check_page(page, "flag")
     key(page, "Enter", "d")
-    key(page, "a", "e")
+    page.get_by_role("button", name="Accept Enter").dblclick(delay=150)
+    shows(page, "e")
     key(page, "n", "sure")
     page.keyboard.press("Enter")
     expect(page.locator("#done-text")).to_contain_text("1 photo came earlier")
@@ -189,6 +190,8 @@ def test_a_pose_is_dragged_and_a_defect_gets_its_place_and_its_spot_its_photos(s
     assert spot == pytest.approx((x - 1.7, y + 20), abs=1)
     assert "Bearing 18" in gutter
     check_page(page, "defects")
+    key(page, "Enter", "b")
+    assert len(site.get("audit", text="corrected")["events"]) == 1
 
     page.get_by_role("link", name="Photos").click()
     until(lambda: where(page, DEFECT).size)

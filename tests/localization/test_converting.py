@@ -55,7 +55,9 @@ def test_a_mosaic_has_the_finest_grid_and_one_stretch(tmp_path):
     tile(tmp_path, "b.tif", ramp[:, 100:], 100)
     frame, patch = joined(tmp_path)
     assert (frame.width, frame.height) == (200, 40)
-    assert patch.rgb[20, [10, 99, 100, 190], 0] == pytest.approx([12, 126, 128, 244], abs=4)
+    assert patch.rgb[20, [10, 99, 100, 190], 0].tolist() == pytest.approx(
+        [12, 126, 128, 244], abs=4
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,3 +115,26 @@ def test_the_command_places_a_plain_image_by_control_points(tmp_path):
     _, crs, affine = read_raster(tmp_path / "map.tif")
     assert (crs, affine[:6]) == (UTM["crs"], pytest.approx(UTM["transform"][:6], abs=1e-4))
     assert "exists already" in run(*arguments, status=2).stderr
+
+
+def test_a_white_roof_on_a_seam_is_imagery_and_a_border_around_the_tiles_is_not(tmp_path):
+    rgb = noise(400, 200)
+    rgb[:, :40] = rgb[60:140, 160:240] = 255
+    for index, half in enumerate(np.hsplit(rgb, 2)):
+        tile(tmp_path, f"{index}.tif", half, 200 * index)
+    valid = joined(tmp_path)[1].valid
+    assert (valid[:, :40].any(), valid[:, 44:].all()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("x_px,y_px,lat,lon\n5,5,9.0,49.652", "over 10 km"),
+        ("x_px,y_px,easting,northing,crs\n5,5,500000,5500000,32633", "over 10 km"),
+        ("x_px,y_px,easting,northing\n5,-5,500000,5500000", "outside the image"),
+    ],
+)
+def test_a_control_point_that_is_surely_a_slip_moves_nothing(tmp_path, table, cause):
+    (tmp_path / "points.csv").write_text(table)
+    options = ["--out", tmp_path / "map.tif", "--control-points", tmp_path / "points.csv"]
+    assert cause in run("map", tile(tmp_path, "a.tif", noise()), *options, status=2).stderr

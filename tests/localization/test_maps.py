@@ -137,3 +137,41 @@ def test_a_local_grid_in_feet_gives_the_scale(tmp_path):
     crs = 'LOCAL_CS["Mine grid",UNIT["foot",0.3048],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
     with open_map(save_raster(tmp_path / "map.tif", noise(), **UTM | {"crs": crs})) as overhead:
         assert (overhead.frame.metres_per_pixel, overhead.frame.crs_wkt) == ((0.1524, 0.1524), None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fill"), [(np.uint16, 0), (np.uint16, 65535), (np.float32, -9999)]
+)
+def test_an_untagged_fill_is_masked_and_does_not_set_the_stretch(tmp_path, kind, fill):
+    pixels = (noise(120, 80).astype(kind) * 8 + 7000).astype(kind)
+    pixels[:, :30] = fill
+    patch = whole(save_raster(tmp_path / "map.tif", pixels, **UTM))
+    assert not patch.valid[:, :30].any()
+    assert patch.rgb[:, 34:].std() > 60
+
+
+def test_small_pngs_are_read_as_they_look_or_refused(tmp_path):
+    path, lines = tmp_path / "plan.png", np.indices((90, 90))[0] % 9 > 0
+    Image.fromarray(lines).save(path)
+    assert (whole(path, metres_per_pixel=1).rgb[..., 0] == 255 * lines).all()
+    Image.fromarray(noise()).quantize(4).save(path, transparency=bytes([0, 0, 255, 255]))
+    with Image.open(path) as image:
+        assert (whole(path, metres_per_pixel=1).valid == (np.asarray(image) > 1)).all()
+    Image.fromarray(noise(200, 200)).save(path)
+    path.write_bytes(path.read_bytes()[:60_000])
+    with pytest.raises(BadMap, match="damaged"):
+        whole(path, metres_per_pixel=1)
+
+
+def test_sidecars_that_cannot_be_followed_are_refused(tmp_path):
+    path = save_raster(tmp_path / "a.tif", noise())
+    points = (
+        "<SourceGCPs><Double>1</Double></SourceGCPs><TargetGCPs><Double>31</Double></TargetGCPs>"
+    )
+    warped = f"<P><Metadata><GeodataXform>{points}</GeodataXform></Metadata></P>"
+    for cause, sidecars in {
+        "warps": {"a.aux.xml": warped.encode()},
+        "disagree": {"a.tfw": b"1 0 0 -1 5 5", "a.jgw": b"2 0 0 -2 5 5"},
+    }.items():
+        with pytest.raises(BadMap, match=cause):
+            open_map(path, 1, sidecars)

@@ -199,7 +199,7 @@ def test_a_compass_with_no_position_is_turned_for_the_maps_place(tagged):
     [
         ({Base.OffsetTimeOriginal: "-03:30"}, None, -3.5),
         ({}, (6, 29, 50), 5.5),
-        ({}, (6, 23, 0), None),
+        ({}, (9, 46, 0), None),
     ],
 )
 def test_the_clocks_zone_comes_from_its_tag_or_the_satellites(tagged, details, stamp, zone_h):

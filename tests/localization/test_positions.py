@@ -36,7 +36,11 @@ def read(tmp_path):
         "SourceFile,GPSLatitude,GPSLongitude,GPSImgDirection\n"
         'C:\\Photos\\day1\\a.jpg,"49 deg 39\' 7.20"" N","9 deg 0\' 3.60"" E",90',
         "file\tlat\tlon\tbearing\na\tN49°39,12′\t9.001° E\t90°\nday2/b.jpg\t0\t0\t",
-        f"photo,easting,northing,heading\na.jpg,{EAST},{NORTH},90",
+        f"photo,Easting (m),Northing (m),heading\nunit,m,m,deg\n../a.jpg,{EAST},{NORTH},90,,note",
+        f"photo;easting;northing;heading\na;{EAST:,.4f};{NORTH:,.4f};90".translate(
+            {44: 46, 46: 44}
+        ),
+        f"SourceFile,FileName,lat,lon,heading\nday1/a.jpg,b.jpg,{LAT},{LON},90\nTotal,,1 photo,,",
         f"photo,x,y,heading_deg,crs\na.jpg,{EAST},{NORTH},90,EPSG:32632\nday1/b.jpg,,,,EPSG:32632",
         f"photo,x_px,y_px,heading_deg\na.jpg,{X},{Y},90",
     ],
@@ -65,6 +69,7 @@ def test_a_map_with_no_georeference_takes_pixels(read):
         (f"a.jpg,{LAT} E,{LON}", "line 2: lat is"),
         (f"a.jpg,-{LAT} N,{LON}", "line 2: lat is"),
         (f"a.jpg,49 61 0,{LON}", "line 2: lat is"),
+        (f'a.jpg,{LAT},{LON},"open\nday1/b.jpg,{LAT},{LON}', "never closed"),
         ("a.jpg,49,652,9,001", "line 2: there are more values"),
         (f"a.jpg,{LAT},{LON}\nday1/a.jpg,{LAT},9", "line 3: day1/a.jpg has another pose"),
     ],
@@ -123,6 +128,12 @@ def test_a_tracks_encoding_does_not_matter(read, encoding):
     [
         (gpx(WALK)[:-40], "cut short"),
         (gpx(WALK).replace("time>", "name>"), "track with no times"),
+        (
+            gpx(WALK).replace(
+                "</trk>", "</trk><trk>" + gpx([(5, 9, 49), (30, 9, 49)]).split("<trk>")[1][:-6]
+            ),
+            "at one time",
+        ),
         (gpx(), "no recorded track"),
         (gpx([(0, 0, 0)]), "no GPS fix"),
         (gpx([(0, 9, 490)]), "not on the globe"),
@@ -151,3 +162,33 @@ def test_a_clock_offset_has_its_unit_in_its_form():
     for text in ("45", "7200", "2:75", "soon"):
         with pytest.raises(BadOption, match="no clock offset"):
             parse_offset(text)
+
+
+def test_exiftools_sides_and_magnetic_north_are_applied(read):
+    london = MapFrame(600, 400, (0.5, 0, 706_700, 0, -0.5, 5_709_900), CRS(32630).to_wkt())
+    header = (
+        "SourceFile,GPSLatitude,GPSLongitude,GPSLongitudeRef,GPSImgDirection,GPSImgDirectionRef"
+    )
+    found = read(f"{header}\na.jpg,51.5,0.02,W,90,Magnetic North", frame=london).positions[1]
+    assert (found.lon, found.heading_deg) == (-0.02, pytest.approx(91, abs=0.5))
+
+
+@pytest.mark.parametrize(
+    ("cells", "xy_px"),
+    [("1.234;2.050;90,5", (1234, 2050)), ("1234,567;205,125;", (1234.567, 205.125))],
+)
+def test_a_tables_other_numbers_tell_its_decimal_mark(read, cells, xy_px):
+    assert read(f"photo;x_px;y_px;heading\na.jpg;{cells}", frame=PLAIN).positions[1].xy_px == xy_px
+
+
+def test_a_table_from_another_disk_finds_the_photos_and_a_stray_line_is_counted(read):
+    shots = {name: Shot(f"/here/{name}", short_name=name) for name in ("a.jpg", "b.jpg")}
+    found = read(
+        f"photo,lat,lon\nC:\\there\\a.jpg,{LAT},{LON}\nC:\\there\\b.jpg,{LON},{LAT}", shots
+    )
+    assert (len(found.positions), found.notes[0][-15:]) == (2, "off the map: 1.")
+
+
+def test_fields_that_a_logger_fills_loosely_do_not_matter(read):
+    loose = gpx(WALK).replace("<time>", "<ele>12,5</ele><fix>3D</fix><time>\n  ")
+    assert on_track(read, [10], content=loose) == on_track(read, [10])

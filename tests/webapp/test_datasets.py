@@ -23,7 +23,7 @@ def download(admin, frozen):
 def test_a_training_set_is_a_site_folder_split_by_place(admin, placed, tmp_path):
     for index, x in enumerate([10, 90, 110, 190, 510]):
         admin.decide(placed(name="=a.jpg"), pose={"x": x, "y": 10, "theta": index})
-    admin.decide(placed(name="fog"), "flagged", reason="weather", note="Thick")
+    admin.decide(placed(name="fog"), "flagged", reason="off_map", note="Thick")
     placed(name="unreviewed.jpg")
     frozen = admin.do("training-sets", name="Spring")
     counts = {"photos": 6, "train": 3, "validation": 1, "test": 2, "flagged": 1, "negatives": 18}
@@ -37,7 +37,7 @@ def test_a_training_set_is_a_site_folder_split_by_place(admin, placed, tmp_path)
     assert [reviews[name]["split"] for name in site.poses] == ["train"] * 2 + ["test"] * 2 + [
         "validation"
     ]
-    assert (reviews["fog.jpg"]["reason"], reviews["fog.jpg"]["note"]) == ("weather", "Thick")
+    assert (reviews["fog.jpg"]["reason"], reviews["fog.jpg"]["note"]) == ("off_map", "Thick")
     with open_map(site.map_path) as overhead:
         exact = read_truth(site, overhead.frame)
         (site.folder / "site.json").unlink()

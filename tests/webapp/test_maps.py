@@ -206,3 +206,11 @@ def test_a_new_scale_locates_the_photos_again_but_keeps_decisions(admin, worker,
         0.5,
         photo["pose"],
     )
+    admin.do("cancel")
+    assert admin.look(photo)["result"] is None
+
+
+def test_a_correction_leaves_decisions_from_the_same_imagery_on_their_pixels(admin, placed):
+    photo = admin.decide(placed(), rank=1)
+    admin.do(f"maps/{admin.add_map().json()['id']}/placing", points=[control(50, 60, (60, 0))])
+    assert admin.look(photo)["pose"] == photo["pose"]

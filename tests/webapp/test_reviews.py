@@ -28,7 +28,10 @@ def test_the_queue_puts_doubt_first_and_goes_on_from_a_place(reviewer, admin, pl
     reviewer.decide(placed("uncertain", "done", confidence_pose=0), rank=1)
     admin.add_photo(name="queued")
     assert queued(reviewer) == ["twin", "second twin", "failed", "fair", "sure"]
-    assert queued(reviewer, 2, after=twin["id"]) == ["second twin", "failed"]
+    assert queued(reviewer, 2, after=twin["id"], after_rank=twin["queue_rank"]) == [
+        "second twin",
+        "failed",
+    ]
     assert queued(reviewer, status="located") == ["fair", "sure"]
     assert queued(reviewer, review="accepted") == ["done"]
     assert reviewer.do("queue")["remaining"] == 5
@@ -76,7 +79,8 @@ def test_a_stale_save_is_refused_with_its_cause(reviewer, admin, placed, meanwhi
         ("accepted", {"pose": ELSEWHERE}, "corrected", ELSEWHERE, [0, 1, 2]),
         ("accepted", {"pose": POSES[0] | {"x": 455}}, "corrected", POSES[0] | {"x": 455}, [1, 2]),
         ("rejected", {}, "rejected", None, [0, 1, 2]),
-        ("flagged", {"reason": "weather"}, "flagged", None, [0, 1, 2]),
+        ("flagged", {"reason": "wrong_place"}, "flagged", None, [0, 1, 2]),
+        ("flagged", {"reason": "poor_photo"}, "flagged", None, []),
         ("flagged", {"reason": "look_alike", "rank": 3}, "flagged", POSES[2], [0, 1]),
     ],
 )
@@ -226,6 +230,23 @@ def test_one_wrong_pose_in_the_sample_stops_it(reviewer, sample):
     assert (
         "wrong pose" in reviewer.send(f"samples/{sample['id']}/accept").json()["error"]["message"]
     )
+
+
+def test_a_sample_is_its_reviewers_own_and_no_rerun_makes_it_clean(reviewer, admin, worker, sample):
+    admin.do("locate", ids=sample["drawn"])
+    for _ in sample["drawn"]:
+        worker.report(worker.claim(), "result", staged.result())
+    for photo_id in sample["drawn"]:
+        reviewer.decide({"id": photo_id}, rank=1)
+    assert error_code(admin.send(f"samples/{sample['id']}/accept")) == 4103
+    assert b"located again" in reviewer.send(f"samples/{sample['id']}/accept").content
+
+
+def test_candidates_that_have_not_come_cannot_be_rejected(admin):
+    admin.add_map()
+    photo = admin.add_photo().json()
+    body = {"revision": photo["revision"], "verdict": "rejected"}
+    assert b"no result to reject" in admin.send(f"photos/{photo['id']}/decisions", **body).content
 
 
 def test_the_dashboard_counts_what_happened(admin, reviewer, placed):

@@ -34,6 +34,8 @@ class Map(Deletable):
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     name = models.CharField(max_length=NAME_CHARS)
     sha256 = models.CharField(max_length=64)
+    # The file's hash before its georeference was first corrected, or empty.
+    first_sha256 = models.CharField(max_length=64, blank=True)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
     affine = models.JSONField(null=True)
@@ -80,9 +82,12 @@ class Map(Deletable):
         # Not open_map, which would check the georeference again for every tile.
         return OverheadMap(self.path, rasterio.open(self.path), self.frame)
 
+    def shows_the_same_as(self, other: "Map") -> bool:
+        return (self.first_sha256 or self.sha256) == (other.first_sha256 or other.sha256)
+
     def carry(self, pose: PixelPose, source: "Map") -> PixelPose | None:
         """A pose on another version, in this one's pixels. None where nothing ties the two."""
-        if source.sha256 == self.sha256:
+        if self.shows_the_same_as(source):
             return pose
         return self.frame.carry(pose, source.frame)
 

@@ -17,6 +17,7 @@ from localization.sidecars import shared_out
 from webapp import storage
 from webapp.errors import Conflict
 from webapp.jobs import queue
+from webapp.jobs.models import Job
 from webapp.maps.geometry import describe_geometry
 from webapp.maps.models import Map, current_map
 from webapp.maps.reports import describe_photos
@@ -98,6 +99,7 @@ def reframe(overhead: Map, frame: MapFrame) -> Map:
     before, project = Map.objects.get(pk=overhead.pk), overhead.project
     # A new file, since a training set may share the old one.
     overhead.key, overhead.is_scaled = uuid.uuid4(), True
+    overhead.first_sha256 = before.first_sha256 or before.sha256
     with storage.new_folder(overhead.folder):
         copy_with_frame(before.path, overhead.path, frame)
         _take_frame(overhead, frame)
@@ -110,11 +112,13 @@ def reframe(overhead: Map, frame: MapFrame) -> Map:
             storage.remove_after_commit(before.folder)
             ids = list(project.photos.values_list("id", flat=True))
             scales = zip(frame.metres_per_pixel, before.frame.metres_per_pixel, strict=True)
+            rescaled = not all(math.isclose(*each, rel_tol=_SAME_SCALE) for each in scales)
+            if rescaled:
+                # Deleted, so that no cancelling or restoring can bring those results back.
+                Job.objects.filter(map=overhead).delete()
             if not before.is_scaled:
                 _use_first_time(overhead)
-            elif overhead.is_current and not all(
-                math.isclose(*each, rel_tol=_SAME_SCALE) for each in scales
-            ):
+            elif rescaled and overhead.is_current:
                 use_map(project, overhead)
             else:
                 standing.place_tags(project, ids)

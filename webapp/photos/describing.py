@@ -94,6 +94,7 @@ def _details(photo: Photo, job: Job | None, overhead: Map | None) -> Json:
         "batch_name": photo.batch.name,
         "assignee_name": photo.assignee and photo.assignee.username,
         "decision": photo.decision_id,
+        "queue_rank": photo.queue_rank,
         "history": list(map(decision_json, decisions)),
         "marks": [mark_json(mark, overhead) for mark in photo.marks.all()],
         "neighbours": _neighbours(photo),

@@ -78,6 +78,7 @@ def accept_known(overhead: Map, found: Found[int], user: User, source: str) -> i
                     rank,
                     pose,
                     user=user,
+                    imported=True,
                     note=f"From {source}",
                 )
                 if photo.status == Status.LOCATED and not draft.first_was_right:

@@ -104,7 +104,7 @@ def _restate(photo: Photo, overhead: Map | None, job: Job | None, first: Candida
     if decision := photo.decision:
         pose = decision.pose and overhead and overhead.carry(decision.pose, decision.map)
         # "None of these" spoke of the candidates on one map, and a pose must reach this one.
-        if pose or (overhead and not decision.pose and overhead.sha256 == decision.map.sha256):
+        if pose or (overhead and not decision.pose and overhead.shows_the_same_as(decision.map)):
             photo.review, photo.camera = decision.verdict, decision.camera
     photo.trusted = pose is not None
     if photo.review == Review.PENDING and job and first and photo.status != Status.FAILED:

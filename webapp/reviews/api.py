@@ -19,11 +19,12 @@ from webapp.reviews import dashboard, decisions, holding, samples
 from webapp.reviews.evidence_api import Camera
 from webapp.reviews.models import Reason, Sample
 from webapp.routing import Call, created, endpoint
-from webapp.shapes import Id, Listed, Pose, Shape
+from webapp.shapes import Finite, Id, Listed, Pose, Shape
 
 
 class Next(Filters):
-    after = Id(required=False)
+    after = Id(default=0)
+    after_rank = Finite(allow_null=True, default=None)
     count = serializers.IntegerField(min_value=0, max_value=5, default=1)
 
 
@@ -61,7 +62,8 @@ class NewDecision(Seen):
 def take_next(call: Call) -> dict[str, Any]:
     project = call.project
     photos = select(project, {"review": Review.PENDING} | call.data)
-    after = Photo.everything.filter(project=project, pk=call.data.get("after", 0)).first()
+    rank = call.data["after_rank"]
+    after = None if rank is None else (rank, call.data["after"])
     ids = holding.take(photos, call.user, after, call.data["count"])
     taken = project.photos.in_bulk(ids)
     return {
@@ -101,6 +103,8 @@ def decide(call: Call, photo_id: int) -> Response:
     photo, fields = _unchanged(call, photo_id), dict(call.data)
     del fields["revision"]
     job, overhead = photo.jobs.filter(is_latest=True).first(), require_map(call.project)
+    if fields["verdict"] == Review.REJECTED and not (job and job.result):
+        raise Conflict(f"{photo} has no result to reject yet.", "Wait until it is located.")
     decision = decisions.draft(photo, job, overhead, user=call.user, **fields)
     decisions.enter(call.project, [decision])
     terms = (photo.name, decision.get_reason_display(), decision.note)
@@ -134,6 +138,8 @@ def show_sample(call: Call, sample_id: int) -> dict[str, Any]:
 @endpoint("POST", Can.REVIEW)
 def accept_sample(call: Call, sample_id: int) -> dict[str, Any]:
     sample = _sample_for(call, sample_id)
+    if sample.user_id != call.user.pk:
+        raise Forbidden("That is another reviewer's sample.", "Draw your own.")
     call.record("accepted in bulk", f"{samples.accept(sample, call.user)} photos by {sample}")
     return samples.progress(sample)
 

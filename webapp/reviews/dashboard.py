@@ -30,8 +30,8 @@ def figures(project: Project) -> dict[str, Any]:
     answered = sum(statuses[each] for each in (Status.LOCATED, Status.UNCERTAIN, Status.FAILED))
     reviewed = project.photos.exclude(review=Review.PENDING)
     standing = Decision.objects.filter(pk__in=reviewed.values("decision"))
-    # Nobody looked at those that were accepted in bulk.
-    looked_at = standing.filter(sample=None, first_was_right__isnull=False)
+    # Nobody looked at those that were accepted in bulk, or imported.
+    looked_at = standing.filter(sample=None, imported=False, first_was_right__isnull=False)
     by_status = _agreement(looked_at, "model_status")
     return {
         "photos": statuses.total(),

@@ -19,9 +19,10 @@ from webapp.maps.models import Map
 from webapp.photos import standing
 from webapp.photos.models import Photo, Review
 from webapp.projects.models import Project
-from webapp.reviews.models import UNDO, Decision
+from webapp.reviews.models import UNDO, Decision, Reason
 
 _SAME_M, _SAME_HEIGHTS, _SAME_RAD = 5.0, 0.2, math.radians(10)
+_MISPLACED = (Reason.WRONG_PLACE, Reason.WRONG_HEADING, Reason.LOOK_ALIKE, Reason.OFF_MAP)
 _LOOK_AGAIN = "Look at it again."
 
 
@@ -61,6 +62,9 @@ def draft(
         verdict = Review.CORRECTED if verdict == Review.ACCEPTED else verdict
     height_m = camera["height_m"] if camera else 0
     right = [bool(pose and same_pose(overhead, pose, each.pose, height_m)) for each in candidates]
+    # With no pose, a flag such as "blurred" does not say that the candidates are wrong.
+    if pose is None and verdict == Review.FLAGGED and fields.get("reason") not in _MISPLACED:
+        candidates, right = [], []
     result = (job and job.result) or {}
     return Decision(
         photo=photo,

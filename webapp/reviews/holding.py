@@ -24,11 +24,14 @@ def unheld(photos: QuerySet[Photo], user: User) -> QuerySet[Photo]:
 
 
 @transaction.atomic
-def take(photos: QuerySet[Photo], user: User, after: Photo | None, count: int) -> list[int]:
+def take(
+    photos: QuerySet[Photo], user: User, after: tuple[float, int] | None, count: int
+) -> list[int]:
     """Hold the next photos, the doubtful ones first."""
     free = unheld(open_to(photos, user), user)
-    if after is not None and (rank := after.queue_rank) is not None:
-        free = free.filter(~Q(queue_rank=rank, pk__lte=after.pk), queue_rank__gte=rank)
+    if after is not None:
+        rank, photo_id = after
+        free = free.filter(~Q(queue_rank=rank, pk__lte=photo_id), queue_rank__gte=rank)
     locked = free.select_for_update(skip_locked=True, of=["self"]).order_by("queue_rank", "id")
     return hold(photos, user, list(locked.values_list("id", flat=True)[:count]))
 

@@ -28,6 +28,7 @@ class Sample(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     # The project's at the draw. A photo that has changed since is no longer spoken for.
     revision = models.BigIntegerField()
+    at = models.DateTimeField(auto_now_add=True)
     photo_ids = models.JSONField()
     drawn_ids = models.JSONField()
 
@@ -63,6 +64,8 @@ class Decision(AppendOnly):
     model = models.CharField(max_length=200, blank=True)
     model_status = models.CharField(max_length=16, blank=True)
     first_was_right = models.BooleanField(null=True)
+    # From a table of known poses, and not from a look at the photo.
+    imported = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"{self.photo}: {self.verdict}"

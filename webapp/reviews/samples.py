@@ -1,6 +1,7 @@
 """Accepts confident results in bulk, on the strength of a random sample."""
 
 import random
+from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
@@ -9,7 +10,7 @@ from django.db.models import QuerySet
 from webapp.accounts.models import User
 from webapp.chunks import chunks
 from webapp.errors import Conflict
-from webapp.jobs.models import Job
+from webapp.jobs.models import Job, Kind
 from webapp.maps.services import require_map
 from webapp.photos.models import Photo, Review, Status
 from webapp.projects.models import Project
@@ -40,6 +41,11 @@ def progress(sample: Sample) -> dict[str, Any]:
         "checked": len(checked),
         "wrong": sum(not right or review == Review.FLAGGED for review, right in checked),
         "accepted": _standing(sample).count(),
+        "waiting": sum(photos.count() for photos in _unchanged(sample)),
+        # What was checked is then no longer what was drawn.
+        "rerun": Job.objects.filter(
+            photo__in=sample.drawn_ids, kind=Kind.LOCATE, created_at__gt=sample.at
+        ).exists(),
     }
 
 
@@ -48,12 +54,13 @@ def accept(sample: Sample, user: User) -> int:
     state, project = progress(sample), sample.project
     if state["wrong"]:
         raise Conflict("The sample holds a wrong pose.", "Review these photos one by one.")
+    if state["rerun"]:
+        raise Conflict("Part of the sample was located again since the draw.", "Draw another.")
     if state["checked"] < len(sample.drawn_ids):
         raise Conflict("Part of the sample has not been checked.", "Review the rest of it first.")
     overhead, drafts = require_map(project), []
-    for ids in chunks(sample.photo_ids):
-        unchanged = project.photos.filter(pk__in=ids, revision__lte=sample.revision)
-        photos = _eligible(unchanged, user).in_bulk()
+    for unchanged in _unchanged(sample):
+        photos = unchanged.in_bulk()
         jobs = Job.objects.filter(photo__in=photos, is_latest=True).defer("heat", "options")
         drafts += [
             decisions.draft(
@@ -69,6 +76,12 @@ def undo(sample: Sample, user: User) -> int:
     standing = list(_standing(sample))
     decisions.undo(sample.project, standing, user)
     return len(standing)
+
+
+def _unchanged(sample: Sample) -> Iterator[QuerySet[Photo]]:
+    for ids in chunks(sample.photo_ids):
+        photos = sample.project.photos.filter(pk__in=ids, revision__lte=sample.revision)
+        yield _eligible(photos, sample.user)
 
 
 def _standing(sample: Sample) -> QuerySet[Decision]:

@@ -62,7 +62,17 @@ export class Desk {
   get choice() {
     if (!this.photo) return null;
     if (this.#chosen !== OWN) return { rank: this.#chosen + 1 };
+    const { rank } = this.standing || {};
+    const same =
+      JSON.stringify(this.photo.views[rank - 1]?.pose) === JSON.stringify(this.#own.pose);
+    if (same) return { rank };
     return this.#own.placed ? { pose: this.#own.pose, camera: this.#own.camera } : null;
+  }
+
+  /** The decision that the chosen pose is from, if it has not been moved since. */
+  get standing() {
+    const { history, decision } = this.photo ?? {};
+    return this.#view?.saved && history?.find(({ id }) => id === decision);
   }
 
   get choiceName() {

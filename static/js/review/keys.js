@@ -20,7 +20,8 @@ export function listenForKeys(actions, desk) {
     const button = target.closest("button, summary");
     // After a mouse click, Enter should accept and not press that button again.
     if (detail && !button?.closest("dialog")) button?.blur();
-    actions[button?.dataset.action]?.();
+    // The second click of a double click would land on a photo that nobody has seen.
+    if (detail < 2) actions[button?.dataset.action]?.();
   });
   document.addEventListener(
     "change",
@@ -28,6 +29,7 @@ export function listenForKeys(actions, desk) {
   );
   document.addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
+    if (event.repeat && key === "enter") event.preventDefault();
     if (!isOurs(event, key)) return;
     const act = actions[KEYS[key]];
     // A key that is held down must not decide on photos that nobody has seen.

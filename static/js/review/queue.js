@@ -4,6 +4,9 @@ import { call, callWithRetries, config } from "../common/api.js";
 const AHEAD = 2;
 const RENEW_MS = 40_000;
 
+// With the rank that it had then, since a rerun moves a photo in the queue.
+const placeOf = ({ id, queue_rank }) => ({ after: id, after_rank: queue_rank });
+
 export class Queue {
   /** Null until the server has said. */
   remaining = null;
@@ -43,7 +46,7 @@ export class Queue {
     const waiting = [this.#current, ...this.#ahead];
     this.#ahead = waiting.filter((each) => each && each.id !== photo.id && !each.decided);
     this.#current = photo;
-    this.#after ??= photo.id;
+    this.#after ??= placeOf(photo);
     await this.#hold();
     this.#fill().catch(() => null);
     return photo;
@@ -76,12 +79,12 @@ export class Queue {
       if (this.#closed) return;
       const room = AHEAD + (this.#current ? 0 : 1) - this.#ahead.length;
       const count = Math.max(0, Math.min(most, room));
-      const body = { ...this.#filters, after: this.#after, count };
+      const body = { ...this.#filters, ...this.#after, count };
       const { photos, remaining } = await callWithRetries("POST", `${config.api}/queue`, body);
       if (this.#closed) return this.release(...photos);
       const known = [this.#current, ...this.#ahead].map((photo) => photo?.id);
       this.#ahead.push(...photos.filter(({ id }) => !known.includes(id)));
-      this.#after = photos.at(-1)?.id ?? this.#after;
+      if (photos.length) this.#after = placeOf(photos.at(-1));
       this.remaining = remaining;
       this.#ahead.forEach(this.#handlers.onAhead);
       this.#handlers.onChange();

@@ -20,6 +20,7 @@ export class ReviewMap {
   #siteMap;
   #layers;
   #marks = [];
+  #photo = null;
   #view = null;
   #look = null;
 
@@ -45,7 +46,7 @@ export class ReviewMap {
   /** `own` is the reviewer's pose if there is one, and `view` is the chosen one. */
   show(photo, own, view) {
     const { grid } = this;
-    this.#view = view;
+    [this.#photo, this.#view] = [photo, view];
     this.#marks = photo.views.map((_, index) => poses.candidateMarks(photo, index, grid));
     if (own) {
       const label = String(photo.views.length + 1);
@@ -126,11 +127,13 @@ export class ReviewMap {
     const { ol } = this.#siteMap;
     let drag = null;
     let pose = null;
+    // A key may bring the next photo while the button is still down.
+    let photo = null;
     const handleDownEvent = ({ coordinate: [x, y] }) => {
       const start = this.#view?.pose;
       const resolution = ol.getView().getResolution();
       const grabs = (place) => Math.hypot(place[0] - x, place[1] - y) < GRAB_PX * resolution;
-      [drag, pose] = [null, null];
+      [drag, pose, photo] = [null, null, this.#photo];
       if (start && grabs(tipOf(start, HANDLE_PX, resolution))) {
         drag = (to) => facing(start, pixelFromView(to));
       } else if (start && grabs(viewOf(start))) {
@@ -140,10 +143,10 @@ export class ReviewMap {
     };
     const handleDragEvent = ({ coordinate }) => {
       pose = drag(coordinate);
-      onMove(pose, false);
+      if (photo === this.#photo) onMove(pose, false);
     };
     const handleUpEvent = () => {
-      if (pose) onMove(pose, true);
+      if (pose && photo === this.#photo) onMove(pose, true);
       return false;
     };
     ol.addInteraction(new PointerInteraction({ handleDownEvent, handleDragEvent, handleUpEvent }));

@@ -14,14 +14,14 @@ export async function showSample(id, verb) {
   byId("sample").replaceChildren(el("p", { role: "status" }, text), ...button);
 }
 
-function offer({ photos, drawn, checked, wrong, accepted }) {
-  const rest = photos - drawn.length;
+function offer({ drawn, checked, wrong, accepted, rerun, waiting: rest }) {
   if (accepted) return [`${counted(accepted, "more photo")} accepted.`, "Undo that", "undo"];
   if (wrong) {
     return [`${wrong} of the ${checked} checked had a wrong pose. Review the rest one by one.`];
   }
+  if (rerun) return ["Part of the sample was located again since the draw. Draw another."];
   if (checked < drawn.length) return [`${checked} of the sample's ${drawn.length} are checked.`];
-  if (!rest) return ["The sample was all of them, and all were right."];
+  if (!rest) return ["All were right. No other photo of this draw is still as it was."];
   const bound = Math.ceil(100 * (1 - 0.05 ** (1 / drawn.length)));
   return [
     `All ${checked} in the sample were right. Under ${bound}% of the rest are then wrong, ` +

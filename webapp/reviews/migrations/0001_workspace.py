@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("revision", models.BigIntegerField()),
+                ("at", models.DateTimeField(auto_now_add=True)),
                 ("photo_ids", models.JSONField()),
                 ("drawn_ids", models.JSONField()),
                 (
@@ -118,6 +119,7 @@ class Migration(migrations.Migration):
                 ("model", models.CharField(blank=True, max_length=200)),
                 ("model_status", models.CharField(blank=True, max_length=16)),
                 ("first_was_right", models.BooleanField(null=True)),
+                ("imported", models.BooleanField(default=False)),
                 (
                     "map",
                     models.ForeignKey(
