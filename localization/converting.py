@@ -27,8 +27,8 @@ from localization.maps import MAP_SUFFIXES, OverheadMap, open_map
 from localization.mosaics import Mosaic
 
 _GDAL = {
-    # Its default is a twentieth of the machine's memory.
-    "GDAL_CACHEMAX": 400 * 2**20,
+    # Its default is a twentieth of the machine's memory, and it uses over twice what is set.
+    "GDAL_CACHEMAX": 128 * 2**20,
     "GDAL_NUM_THREADS": min(4, os.cpu_count() or 1),
     "GDAL_TIFF_INTERNAL_MASK": True,
     "GDAL_TIFF_OVR_BLOCKSIZE": 256,
@@ -104,7 +104,10 @@ def write_map(
     `frame` gives it another georeference. Returns the share that holds imagery.
     """
     frame = frame or source.frame
-    with replacing(dest) as scratch, rasterio.Env(**_GDAL), _writing(scratch):
+    # A row of blocks must fit, read and written, or a PNG is decoded again from its start.
+    cache = max(_GDAL["GDAL_CACHEMAX"], 16 * _BLOCK_PX * frame.width)
+    options = _GDAL | {"GDAL_CACHEMAX": cache}
+    with replacing(dest) as scratch, rasterio.Env(**options), _writing(scratch):
         share = _write_pixels(source, frame, scratch, progress)
         _require_room(scratch)
         if not share:
