@@ -3,9 +3,11 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
+# The tests start hundreds of processes, and each would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/*.js static/js/*/* static/css/*)
 
-.PHONY: install test demo bench bench-inputs bench-web lint format pins
+.PHONY: install test demo demo-celery bench bench-api bench-inputs bench-web lint format pins
 
 install: .venv/.installed static/dist/workspace.js
 
@@ -29,6 +31,12 @@ test: install
 
 demo: install
 	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))
+
+demo-celery: install
+	$(BIN)/python -m deploy.demo $(if $(PORT),--port $(PORT))
+
+bench-api: install
+	$(BIN)/python -m benchmarks.api
 
 bench: install
 	$(BIN)/python -m benchmarks.locate $(SITE)

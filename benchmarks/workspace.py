@@ -87,7 +87,7 @@ def _prepare(scratch: Path, sizes: tuple[int, ...]) -> list[dict[str, Any]]:
     from benchmarks.crowd import crowded_project
     from webapp.accounts.models import User
     from webapp.accounts.services import create_token, create_user
-    from webapp.jobs.housekeeping import tidy
+    from webapp.housekeeping import tidy
     from webapp.projects.models import Project
 
     owner = User.objects.first() or create_user("timer", _PASSWORD)

@@ -6,7 +6,10 @@ from typing import Any
 
 import click
 
-from crossfix import maps, photos, sites, web
+from crossfix import accounts, backups, maps, photos, sites, web, workers
+from crossfix.doctor import doctor
+from crossfix.upload import upload
+from inference.version import VERSION
 from localization.errors import CrossfixError, full_disk
 
 
@@ -26,10 +29,14 @@ class _Commands(click.Group):
             raise
 
 
+_MODULES = (photos, maps, sites, web, accounts, backups, workers)
+
+
 @click.group(
-    cls=_Commands, commands=[*photos.COMMANDS, *maps.COMMANDS, *sites.COMMANDS, *web.COMMANDS]
+    cls=_Commands,
+    commands=[doctor, upload, *(command for each in _MODULES for command in each.COMMANDS)],
 )
-@click.version_option(package_name="crossfix")
+@click.version_option(VERSION)
 def main() -> None:
     """Find where a photo was taken on a site's overhead map, and which way it faced."""
     # A pipe on Windows, or a bare locale, cannot spell every file's name.

@@ -28,3 +28,11 @@ camera = click.option(
 references = click.option(
     "--references", type=PATH, metavar="SITE", help="A site folder of photos with accepted poses."
 )
+server = click.option(
+    "--server",
+    envvar="CROSSFIX_SERVER",
+    show_envvar=True,
+    required=True,
+    metavar="URL",
+    help="The server's address.",
+)

@@ -116,7 +116,7 @@ def locate(
             if as_json:
                 say(json.dumps(result.to_json()))
             else:
-                say("\n".join([*([] if done else [table.header()]), *table.rows(result)]))
+                say("\n".join([*([] if done else [table.header()]), *table.rows(result.to_json())]))
     totals = (f"{counts[status]} {status}" for status in ("located", "uncertain", "failed"))
     click.echo(", ".join(totals), err=True)
     sys.exit(1 if counts["failed"] else 0)

@@ -3,12 +3,9 @@
 import math
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tqdm import tqdm
-
-if TYPE_CHECKING:
-    from localization.results import Result
 
 
 class Bars:
@@ -19,6 +16,8 @@ class Bars:
 
     def __call__(self, label: str, done: int, total: int) -> None:
         if label not in self._open:
+            if done >= total:
+                return
             self._open[label] = tqdm(desc=label, total=total, unit="", disable=None, leave=False)
             if not sys.stderr.isatty():
                 print(f"{label} ({total})", file=sys.stderr)
@@ -46,18 +45,20 @@ class Table:
     def header(self) -> str:
         return self._row("Photo", "Status", "#", "x", "y", "theta", "Confidence")
 
-    def rows(self, result: "Result") -> Iterator[str]:
-        name, status = printable(result.photo), str(result.status)
-        if result.error:
-            yield f"{name:<{self._width}}  {status:<9}  {printable(result.error)}"
-        for rank, candidate in enumerate(result.candidates, 1):
-            pose = candidate.pose
-            place = f"{pose.x:.1f}", f"{pose.y:.1f}", f"{round(math.degrees(pose.theta)) % 360}°"
-            confidence = f"{math.floor(100 * candidate.confidence_pose)}%"
+    def rows(self, result: dict[str, Any]) -> Iterator[str]:
+        """For a result in its JSON form."""
+        name, status = printable(result["photo"]), result["status"]
+        if error := result.get("error"):
+            said = printable(f"{error['message']} {error['hint']}")
+            yield f"{name:<{self._width}}  {status:<9}  {said}"
+        for rank, candidate in enumerate(result["candidates"], 1):
+            x, y, theta = (candidate["pose_3dof"][key] for key in ("x", "y", "theta"))
+            place = f"{x:.1f}", f"{y:.1f}", f"{round(math.degrees(theta)) % 360}°"
+            confidence = f"{math.floor(100 * candidate['confidence_pose'])}%"
             yield self._row(name, status, str(rank), *place, confidence)
             name = status = ""
-        for note in result.notes:
-            yield f"{'':<{self._width}}  {note}"
+        for note in result["notes"]:
+            yield f"{'':<{self._width}}  {printable(note)}"
 
     def _row(self, *cells: str) -> str:
         return f"{{:<{self._width}}}  {{:<9}}  {{:>2}} {{:>9}} {{:>9}} {{:>6}} {{:>11}}".format(

@@ -1,11 +1,13 @@
-"""The web app's commands. They import Django only when run, so the others start fast."""
+"""The commands that serve the web app and fill it."""
 
+import os
 import sys
 from pathlib import Path
 
 import click
 
 from crossfix import flags
+from crossfix.starting import start
 from crossfix.terminal import Bars, printable
 
 _port = click.option(
@@ -15,25 +17,21 @@ _port = click.option(
     show_default=True,
     help="0 takes any free port.",
 )
-_password_stdin = click.option(
-    "--password-stdin", is_flag=True, help="Read the password from standard input."
+_own_worker = click.option(
+    "--worker/--no-worker",
+    "own_worker",
+    default=lambda: not os.environ.get("CELERY_BROKER_URL"),
+    help="Run a worker beside the server. The default is to, unless CELERY_BROKER_URL is set.",
 )
-
-
-def _start() -> None:
-    """Start Django on an up-to-date database."""
-    from webapp import state
-
-    state.start_django()
-    state.migrate()
 
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @_port
-def serve(host: str, port: int) -> None:
+@_own_worker
+def serve(host: str, port: int, own_worker: bool) -> None:
     """Run the web app and its worker."""
-    _start()
+    start()
     from django.urls import reverse
 
     from webapp.accounts.services import setup_token
@@ -51,14 +49,15 @@ def serve(host: str, port: int) -> None:
             click.echo(f"Make the first account at {url}{reverse('setup', args=[token])}")
         through = f", listening on {server.url}" if origins else ""
         click.echo(f"Serving at {url}/{through} (Ctrl+C stops it)")
-        server.run()
+        server.run(own_worker)
 
 
 @click.command()
 @_port
-def demo(port: int) -> None:
+@_own_worker
+def demo(port: int, own_worker: bool) -> None:
     """Serve a small synthetic site and locate its photos."""
-    _start()
+    start()
     from django.urls import reverse
 
     from webapp.accounts.services import renew_demo_account
@@ -72,7 +71,7 @@ def demo(port: int) -> None:
         click.echo(f"\n  Open      {server.url}{page}")
         click.echo(f"  Username  {account.username}\n  Password  {password}\n")
         click.echo("Results appear as the worker locates each photo. Ctrl+C stops the demo.")
-        server.run()
+        server.run(own_worker)
 
 
 @click.command("import")
@@ -84,7 +83,7 @@ def import_(
     site: Path, name: str | None, username: str | None, metres_per_pixel: float | None
 ) -> None:
     """Load a site folder (map.* and photos/) into a new project."""
-    _start()
+    start()
     from webapp.accounts.services import find_user, only_user
     from webapp.photos.models import Outcome
     from webapp.photos.receipts import exceptions, summaries
@@ -98,60 +97,9 @@ def import_(
     counts = ", ".join(f"{receipt[each]} {each}" for each in Outcome.values)
     click.echo(f"Project {batch.project.pk}, {batch.project}: {counts}.")
     click.echo(f"It belongs to {owner or 'the first account that is made'}.")
-    click.echo("Its photos are located while `crossfix serve` runs.")
+    click.echo("Its photos are located while the server and a worker run.")
     if receipt["failed"]:
         sys.exit(1)
 
 
-@click.group()
-def user() -> None:
-    """Manage the web app's accounts."""
-
-
-@user.command()
-@click.argument("username")
-@_password_stdin
-def create(username: str, password_stdin: bool) -> None:
-    """Make an account."""
-    _start()
-    from webapp.accounts.services import create_user
-
-    click.echo(f"Made the account {create_user(username, _ask_password(password_stdin))}.")
-
-
-@user.command("password")
-@click.argument("username")
-@_password_stdin
-def change_password(username: str, password_stdin: bool) -> None:
-    """Give an account a new password."""
-    _start()
-    from webapp.accounts.services import find_user, set_password
-
-    account = find_user(username)
-    set_password(account, _ask_password(password_stdin))
-    click.echo(f"Changed the password of {account}.")
-
-
-@click.group()
-def token() -> None:
-    """Manage the API's tokens."""
-
-
-@token.command("create")
-@click.argument("username")
-@click.option("--name", default="Made on the server", help="What the token is for.")
-def create_token(username: str, name: str) -> None:
-    """Print a new token that acts as an account. The account's page revokes it."""
-    _start()
-    from webapp.accounts import services
-
-    click.echo(services.create_token(services.find_user(username), name[:120])[1])
-
-
-def _ask_password(from_stdin: bool) -> str:
-    if from_stdin:
-        return sys.stdin.readline().rstrip("\r\n")
-    return click.prompt("Password", hide_input=True, confirmation_prompt=True)
-
-
-COMMANDS: list[click.Command] = [serve, demo, import_, user, token]
+COMMANDS: list[click.Command] = [serve, demo, import_]

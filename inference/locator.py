@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -14,14 +15,14 @@ from inference.runtimes import load_runtime
 from inference.weights import find_weights, load_head
 from localization.arrays import Pixels
 from localization.converting import one_file
-from localization.errors import CrossfixError, InternalError, full_disk
+from localization.errors import CrossfixError, GpuOutOfMemory, InternalError, full_disk
 from localization.field import Fields, Progress
 from localization.known import Reference, site_references
 from localization.levels import Levels
 from localization.maps import open_map
 from localization.options import LocateOptions
-from localization.photos import read_photo
-from localization.pipeline import Engine, find
+from localization.photos import Photo, read_photo
+from localization.pipeline import Engine, Finding, find
 from localization.positions import Position
 from localization.references import References
 from localization.rendering import expected_candidate
@@ -40,7 +41,8 @@ class Locator:
 
     `map_path` is a file, or a folder of adjoining ones. `metres_per_pixel` is for a map with no
     georeference, `model` is a folder of weights, and `references` is a site folder of photos with
-    accepted poses. Raises CrossfixError if one of them cannot be used.
+    accepted poses. Raises CrossfixError if one of them cannot be used. The map's index goes
+    into the cache, or into `index_folder`.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Locator:
         model: AnyPath | None = None,
         progress: Progress | None = None,
         references: AnyPath | None = None,
+        index_folder: Path | None = None,
     ) -> None:
         self._progress = progress or (lambda *_: None)
         self.map = open_map(one_file(Path(map_path), self._progress), metres_per_pixel)
@@ -63,8 +66,9 @@ class Locator:
         except CrossfixError:
             self.map.close()
             raise
-        self.engine = Engine(Fields(Levels(self.map), self.runtime, self._progress), head, known)
-        self._threads = ThreadpoolController().select(internal_api="openblas")
+        fields = Fields(Levels(self.map), self.runtime, self._progress, index_folder)
+        self.engine = Engine(fields, head, known)
+        self._threads = _numpy_threads()
 
     def __enter__(self) -> "Locator":
         return self
@@ -140,7 +144,7 @@ class Locator:
                     photo = read_photo(path)
                     if position := positions.get(path):
                         photo = replace(photo, tags=position.over(photo.tags))
-                    found[index] = find(self.engine, photo, options)
+                    found[index] = self._find(photo, options)
                 except Exception as error:
                     results[index] = Result(
                         path, "failed", self.model_name, error=_explained(error, path)
@@ -156,6 +160,26 @@ class Locator:
                 paths[index], self.map.frame, options.top_k, self.model_name
             )
         return [results[index] for index in range(len(paths))]
+
+    def _find(self, photo: Photo, options: LocateOptions) -> Finding:
+        while True:
+            try:
+                return find(self.engine, photo, options)
+            except Exception as error:
+                if not self.runtime.ran_out(error):
+                    raise
+            # Outside the handler, whose traceback would keep the failed try's arrays alive.
+            if not self.runtime.shrink():
+                raise GpuOutOfMemory(
+                    "The GPU is out of memory, even for one picture at a time.",
+                    "Stop other programs on it, or name a smaller search area.",
+                )
+
+
+@cache
+def _numpy_threads() -> ThreadpoolController:
+    """Finding them takes longer than opening a map."""
+    return ThreadpoolController().select(internal_api="openblas")
 
 
 def _explained(error: Exception, path: Path) -> CrossfixError:

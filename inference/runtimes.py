@@ -1,7 +1,10 @@
 """Runs the trunk on ONNX Runtime where that is installed, and on torch otherwise."""
 
+import logging
 import os
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,75 +13,152 @@ from typing import TYPE_CHECKING
 import numpy as np
 from filelock import FileLock
 
-from inference.weights import FOLDER_HINT, Weights
+from inference import gpus, providers, tensorrt
+from inference.providers import Choice
+from inference.weights import FOLDER_HINT, GRAPH_VERSION, Weights
 from localization.arrays import Floats, Pixels
+from localization.devices import CPU, Device
 from localization.encoding import TOKEN_PX
-from localization.errors import BadOption, ModelUnavailable
+from localization.errors import BadOption, ModelUnavailable, ProviderUnavailable
+from localization.field import TURNS
 from localization.folders import cache_dir
 
 if TYPE_CHECKING:
     from inference.trunk import Trunk
 
-# Raise it when the exported graph changes.
-_GRAPH_VERSION = 1
+log = logging.getLogger(__name__)
+_WARM_UP = {"rgb": np.zeros((1, 2 * TOKEN_PX, 2 * TOKEN_PX, 3), np.uint8)}
+_CHECKED_RUNS = 3
+_ANY = Choice()
 
 
 class Runtime(ABC):
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
+    def __init__(self, weights: Weights, choice: Choice, provider: str) -> None:
+        self.weights, self.provider, self.precision = weights, provider, choice.precision
+        # A CPU gains nothing from a batch.
+        self.batch = 1 if provider == "cpu" else TURNS
+        self.device = CPU if provider == "cpu" else _search_device(choice)
 
     @property
     def key(self) -> str:
-        return self.weights.sha256[:16]
+        return self.weights.sha256[:16] + ("" if self.precision == "fp32" else self.precision)
 
     @abstractmethod
     def run(self, batch: Pixels) -> Floats:
         """(batch, rows, columns, 3) to (batch, 1 + patches, width)."""
 
     def encode(self, rgb: Pixels) -> Floats:
-        rows, columns = (side // TOKEN_PX for side in rgb.shape[:2])
-        return self.run(np.array(rgb[None], order="C"))[0, 1:].reshape(rows, columns, -1)
+        return self.encode_all([rgb])[0]
+
+    def encode_all(self, pictures: Sequence[Pixels]) -> Floats:
+        rows, columns = (side // TOKEN_PX for side in pictures[0].shape[:2])
+        starts = range(0, len(pictures), self.batch)
+        parts = [self.run(np.array(pictures[at : at + self.batch], order="C")) for at in starts]
+        return np.concatenate(parts)[:, 1:].reshape(len(pictures), rows, columns, -1)
+
+    def ran_out(self, error: BaseException) -> bool:
+        """Whether the error means that the GPU's memory is full."""
+        return self.provider != "cpu" and gpus.says_out_of_memory(error)
+
+    def shrink(self) -> bool:
+        """Need less of the GPU's memory from now on. False once there is nothing left to try."""
+        gpus.free_memory(self.device)
+        before, self.batch = self.batch, max(1, self.batch // 2)
+        return self.batch < before
 
 
 class TorchRuntime(Runtime):
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, choice: Choice = _ANY) -> None:
         import torch
 
-        super().__init__(weights)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._trunk = _load(weights).to(self._device)
+        on_gpu = choice.provider != "cpu" and torch.cuda.is_available()
+        if choice.provider == "tensorrt":
+            raise providers.unavailable("tensorrt", "it runs through ONNX Runtime, not torch")
+        if choice.provider == "cuda" and not on_gpu:
+            raise providers.unavailable("cuda", "torch finds no GPU")
+        super().__init__(weights, choice, "cuda" if on_gpu else "cpu")
+        self._trunk = _load(weights).to(self.provider)
 
     def run(self, batch: Pixels) -> Floats:
         import torch
 
         with torch.inference_mode():
-            return self._trunk(torch.from_numpy(batch).to(self._device)).cpu().numpy()
+            return self._trunk(torch.from_numpy(batch).to(self.provider)).cpu().numpy()
 
 
 class OnnxRuntime(Runtime):
-    def __init__(self, weights: Weights) -> None:
-        import onnxruntime
-
-        super().__init__(weights)
-        options = onnxruntime.SessionOptions()
-        # Idle threads would spin on the cores that the search needs next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        offered = onnxruntime.get_available_providers()
-        providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in offered]
-        self._session = onnxruntime.InferenceSession(self._exported(), options, providers)
-
-    def _exported(self) -> Path:
-        path = cache_dir() / "models" / self.key / f"trunk-{_GRAPH_VERSION}.onnx"
-        if not path.exists():
-            from inference.export import export_onnx
-
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    export_onnx(_load(self.weights), path)
-        return path
+    def __init__(self, weights: Weights, choice: Choice = _ANY) -> None:
+        self.graph = graph_of(weights)
+        wanted = choice.provider
+        if wanted == "auto":
+            wanted = "cuda" if providers.is_offered("cuda") else "cpu"
+        try:
+            self._session = providers.open_session(self.graph, wanted, _WARM_UP)
+        except ProviderUnavailable as error:
+            if choice.provider != "auto":
+                raise
+            log.warning("Running on the CPU. %s", error)
+            self._session, wanted = providers.open_session(self.graph, "cpu", _WARM_UP), "cpu"
+        super().__init__(weights, choice, wanted)
 
     def run(self, batch: Pixels) -> Floats:
         return self._session.run(None, {"rgb": batch})[0]
+
+
+class TensorRtRuntime(OnnxRuntime):
+    """Pictures of other sizes run on CUDA, since building an engine takes minutes."""
+
+    def __init__(self, weights: Weights, choice: Choice) -> None:
+        if not providers.is_offered("tensorrt"):
+            raise providers.unavailable("tensorrt", "this build of ONNX Runtime lacks it")
+        super().__init__(weights, Choice("cuda"))
+        self.provider, self.precision = choice.provider, choice.precision
+        self._runs = Counter[tensorrt.Size]()
+        self._engines = {
+            size: tensorrt.open_engine(self.graph, weights, size, self.precision, self.device.name)
+            for size in tensorrt.fixed_sizes()
+        }
+
+    def run(self, batch: Pixels) -> Floats:
+        size = batch.shape[1], batch.shape[2]
+        if size not in self._engines:
+            if not self._runs[size]:
+                log.info("Pictures of %dx%d have no TensorRT engine, and run on CUDA.", *size)
+            tokens = super().run(batch)
+        else:
+            tokens = self._engines[size].run(None, {"rgb": batch})[0]
+            if self._runs[size] < _CHECKED_RUNS:
+                tensorrt.require_alike(tokens, super().run(batch), self.precision)
+        self._runs[size] += 1
+        return tokens
+
+
+def _search_device(choice: Choice) -> Device:
+    try:
+        return gpus.open_gpu()
+    except ProviderUnavailable as error:
+        if choice.provider != "auto":
+            raise
+        log.warning("%s", error)
+        return CPU
+
+
+def graph_of(weights: Weights) -> Path:
+    """The trunk as ONNX, exported on first use."""
+    if weights.is_onnx:
+        return weights.path
+    path = cache_dir() / "models" / weights.sha256[:16] / f"trunk-{GRAPH_VERSION}.onnx"
+    if not path.exists():
+        if not find_spec("onnxscript"):
+            raise ModelUnavailable(
+                "The model cannot be exported as ONNX.", "Install the package's cpu extra."
+            )
+        from inference.export import export_onnx
+
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                export_onnx(_load(weights), path)
+    return path
 
 
 def _load(weights: Weights) -> "Trunk":
@@ -95,16 +175,19 @@ def _load(weights: Weights) -> "Trunk":
 
 
 def load_runtime(weights: Weights) -> Runtime:
-    has_onnx = all(map(find_spec, ("onnxruntime", "onnxscript")))
+    has_onnx = bool(find_spec("onnxruntime") and (weights.is_onnx or find_spec("onnxscript")))
+    usable = {"onnx": has_onnx, "torch": not weights.is_onnx}
     name = os.environ.get("CROSSFIX_RUNTIME") or ("onnx" if has_onnx else "torch")
-    if name != "torch" and not (name == "onnx" and has_onnx):
+    if not usable.get(name):
         raise BadOption(
-            f"The runtime {name!r} in CROSSFIX_RUNTIME is not available.",
-            "Use torch, or onnx with the package's cpu or gpu extra installed.",
+            f"The runtime {name!r} cannot run {weights.path.name} here.",
+            "Install the package's cpu or gpu extra, and set CROSSFIX_RUNTIME to onnx or nothing.",
         )
-    return _runtime(name, weights)
+    return _runtime(name, weights, Choice.from_environment())
 
 
 @lru_cache(maxsize=2)
-def _runtime(name: str, weights: Weights) -> Runtime:
-    return (OnnxRuntime if name == "onnx" else TorchRuntime)(weights)
+def _runtime(name: str, weights: Weights, choice: Choice) -> Runtime:
+    if name == "torch":
+        return TorchRuntime(weights, choice)
+    return (TensorRtRuntime if choice.provider == "tensorrt" else OnnxRuntime)(weights, choice)

@@ -1,5 +1,6 @@
 """What the geometry needs from a network: a feature vector for each square of a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from localization.arrays import Floats, Mask, Pixels
+from localization.devices import Device
 from localization.images import Patch
 
 TOKEN_PX = 14
@@ -14,12 +16,18 @@ _MIN_VALID_SHARE = 0.6
 
 
 class Encoder(Protocol):
+    device: Device
+    """Where the search runs, which is where the network does."""
+
     @property
     def key(self) -> str:
         """Differs between models, so it can name cached features."""
 
     def encode(self, rgb: Pixels) -> Floats:
         """(rows, columns, 3), both multiples of TOKEN_PX, to (rows/14, columns/14, width)."""
+
+    def encode_all(self, pictures: Sequence[Pixels]) -> Floats:
+        """The same for several of one size, as (pictures, rows/14, columns/14, width)."""
 
 
 @dataclass(frozen=True)

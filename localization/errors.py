@@ -18,6 +18,12 @@ class CrossfixError(Exception):
     def to_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, "hint": self.hint}
 
+    @staticmethod
+    def from_json(values: dict[str, Any]) -> "CrossfixError":
+        error = CrossfixError(values["message"], values["hint"])
+        error.code = values["code"]
+        return error
+
 
 class MapTooCoarse(CrossfixError):
     code = 4001
@@ -51,6 +57,10 @@ class InternalError(CrossfixError):
     code = 5000
 
 
+class GpuOutOfMemory(CrossfixError):
+    code = 5001
+
+
 class ModelUnavailable(CrossfixError):
     code = 5002
 
@@ -59,10 +69,19 @@ class DiskFull(CrossfixError):
     code = 5004
 
 
+class ServerUnreachable(CrossfixError):
+    code = 5005
+
+
+class ProviderUnavailable(CrossfixError):
+    code = 5006
+
+
 def full_disk(error: BaseException) -> DiskFull | None:
     """The error as users should hear it, if that is what it means."""
     by_system = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    # SQLite's wording, which Django passes on in an error of its own.
-    if by_system or str(error) == "database or disk is full":
+    # Django passes SQLite's wording and PostgreSQL's code on, in errors of its own.
+    by_sqlite = str(error) == "database or disk is full"
+    if by_system or by_sqlite or getattr(error.__cause__, "pgcode", None) == "53100":
         return DiskFull("The disk is full.", "Free some space and try again. Nothing is half done.")
     return None

@@ -21,6 +21,8 @@ Progress = Callable[[str, int, int], None]
 _CACHE_VERSION = 1
 _TILE = 24
 _MARGIN = 2
+TILE_PX = (_TILE + 2 * _MARGIN) * TOKEN_PX
+TURNS = 4
 _TILES_KEPT = 512
 _SAMPLE_TILES = 12
 _WINDOWS_KEPT = 8
@@ -55,14 +57,19 @@ def contrast(tokens: Tokens) -> Tokens:
 
 class Field:
     def __init__(
-        self, levels: Levels, encoder: Encoder, metres_per_pixel: float, progress: Progress
+        self,
+        levels: Levels,
+        encoder: Encoder,
+        metres_per_pixel: float,
+        progress: Progress,
+        folder: Path,
     ) -> None:
-        self.metres_per_pixel = metres_per_pixel
+        self.metres_per_pixel, self.device = metres_per_pixel, encoder.device
         self.cell_m = TOKEN_PX * metres_per_pixel
         self.bounds = levels.bounds(self.cell_m)
         self._levels, self._encoder, self._progress = levels, encoder, progress
         name = f"{encoder.key}-{metres_per_pixel:.5g}-{_CACHE_VERSION}"
-        self._folder = cache_dir() / "maps" / levels.map.fingerprint / name
+        self._folder = folder / levels.map.fingerprint / name
         self._projected = lru_cache(_TILES_KEPT)(self._project_tile)
         self.read_contrast = lru_cache(_WINDOWS_KEPT)(
             lambda box: contrast(self.read(box, self.projection))
@@ -152,17 +159,20 @@ class Field:
             return np.zeros((_TILE, _TILE, 0)), valid
         # The mean of four turns leaves what a place is, not which way up it was seen.
         rgb = filled(patch)
-        turned = (np.rot90(self._encoder.encode(np.rot90(rgb, k)), -k) for k in range(4))
-        return np.mean(list(turned), axis=0)[core.within(box)], valid
+        turned = self._encoder.encode_all([np.rot90(rgb, k) for k in range(TURNS)])
+        upright = [np.rot90(features, -k) for k, features in enumerate(turned)]
+        return np.mean(upright, axis=0)[core.within(box)], valid
 
 
 class Fields:
     """One map at every scale that a photo may ask for. Scales are powers of two."""
 
-    def __init__(self, levels: Levels, encoder: Encoder, progress: Progress) -> None:
-        self.levels, self.encoder = levels, encoder
+    def __init__(
+        self, levels: Levels, encoder: Encoder, progress: Progress, folder: Path | None = None
+    ) -> None:
+        self.levels, self.encoder, indexes = levels, encoder, folder or cache_dir() / "maps"
         self.frame = levels.map.frame
-        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, progress))
+        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, progress, indexes))
 
     def nearest(self, cell_m: float) -> Field:
         """The field whose cells are nearest to that size, short of enlarging the map by over 2."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from localization.arrays import Floats, Mask
+from localization.devices import CPU, Device
 from localization.encoding import Tokens
 from localization.frames import turn
 
@@ -45,41 +45,49 @@ class Lifted:
         return np.rint(self.points_m @ turns / cell_m).astype(np.intp)
 
 
-def correlate(view: Lifted, window: Tokens, cell_m: float, headings: int) -> Floats:
+def correlate(
+    view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device = CPU
+) -> Floats:
     """Summed similarity as (headings, rows, columns), for the window less its margin.
 
     Every pair counts, which views from the ground need: their evidence is faint and spread out.
     """
-    margin = view.margin(cell_m)
+    xp, margin = on.xp, view.margin(cell_m)
     rows, columns = window.valid.shape
     cells = (window.features * window.valid[..., None]).reshape(rows * columns, -1)
-    similarity = (view.features @ cells.T).reshape(-1, rows, columns)
-    shifted = sliding_window_view(similarity, (rows - 2 * margin, columns - 2 * margin), (1, 2))
-    points = np.arange(len(view.points_m))
-    starts = view.offsets(cell_m, headings) + margin
-    return np.array([shifted[points, start[:, 1], start[:, 0]].sum(axis=0) for start in starts])
+    similarity = (xp.asarray(view.features) @ xp.asarray(cells).T).reshape(-1, rows, columns)
+    # (point, shift down, shift across, row, column). CuPy 13 has no sliding_window_view.
+    shape = (len(similarity), *(2 * margin + 1,) * 2, rows - 2 * margin, columns - 2 * margin)
+    strides = (*similarity.strides, *similarity.strides[1:])
+    shifted = xp.lib.stride_tricks.as_strided(similarity, shape, strides)
+    points = xp.arange(len(view.points_m))
+    starts = xp.asarray(view.offsets(cell_m, headings) + margin)
+    sums = [shifted[points, start[:, 1], start[:, 0]].sum(axis=0) for start in starts]
+    return on.to_host(xp.stack(sums))
 
 
-def vote(view: Lifted, window: Tokens, cell_m: float, headings: int) -> Floats:
+def vote(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device = CPU) -> Floats:
     """Like `correlate`, but only alike pairs count, and the result is a mean in 0..1.
 
     From above a few pairs are very alike. Skipping the rest is faster, and what has changed on
     the ground or lies off the map counts neither for a place nor against it.
     """
-    margin = view.margin(cell_m)
+    xp, margin = on.xp, view.margin(cell_m)
     rows, columns = window.valid.shape
     y, x = np.nonzero(window.valid)
-    similarity = (view.features @ window.features[window.valid].T).ravel()
-    pairs = np.flatnonzero(similarity > _VOTE_SIMILARITY)
+    volume = np.zeros((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
+    similarity = (xp.asarray(view.features) @ xp.asarray(window.features[window.valid]).T).ravel()
+    pairs = xp.flatnonzero(similarity > _VOTE_SIMILARITY)
+    if not len(pairs):
+        return volume
     weights = (similarity[pairs] - _VOTE_SIMILARITY).astype(float) / (1 - _VOTE_SIMILARITY)
-    points, cells = np.divmod(pairs, max(1, len(y)))
+    points, cells = xp.divmod(pairs, len(y))
     # Votes may fall up to one margin outside the window.
     shape = (rows + 2 * margin, columns + 2 * margin)
-    flat_cells = ((y + margin) * shape[1] + x + margin)[cells]
-    volume = np.empty((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
+    flat_cells = xp.asarray((y + margin) * shape[1] + x + margin)[cells]
     for heading, offsets in enumerate(view.offsets(cell_m, headings)):
-        targets = flat_cells - (offsets @ (1, shape[1]))[points]
-        votes = np.bincount(targets, weights, math.prod(shape)).reshape(shape)
+        targets = flat_cells - xp.asarray(offsets @ (1, shape[1]))[points]
+        votes = on.to_host(xp.bincount(targets, weights, math.prod(shape))).reshape(shape)
         on_map = np.maximum(_share_on_map(offsets, margin, window.valid), _LEAST_SHARE)
         volume[heading] = votes[2 * margin : rows, 2 * margin : columns] / np.sqrt(on_map)
     return volume / len(view.points_m)

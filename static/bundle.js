@@ -6,7 +6,7 @@ const outdir = "static/dist";
 await rm(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: [
-    ...["pages", "workspace", "review", "data", "dashboard", "placing"].map(
+    ...["pages", "workspace", "review", "data", "dashboard", "placing", "reference"].map(
       (name) => `static/js/${name}.js`,
     ),
     "static/css/style.css",

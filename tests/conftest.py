@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 # Tests that share a slow fixture run in one process, and the longest groups start first.
 GROUPS = {
     "model": ("browser/test_main_flow", "inference", "crossfix", "packaging", "real"),
+    "services": ("faults",),
     "pages": ("browser",),
 }
 

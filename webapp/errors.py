@@ -1,6 +1,6 @@
 """What the web app refuses, in the engine's error shape."""
 
-from localization.errors import CrossfixError
+from localization.errors import CrossfixError, ServerUnreachable
 
 
 class BadRequest(CrossfixError):
@@ -33,3 +33,7 @@ class TooFast(CrossfixError):
 
 class AttemptsSpent(CrossfixError):
     code = 5003
+
+
+class Unavailable(CrossfixError):
+    code = ServerUnreachable.code

@@ -9,6 +9,10 @@ UPLOAD_BYTES = 256 * 1024 * MIB
 ASSET_BYTES = 16 * MIB
 # The largest photo, and the form around it.
 REQUEST_BYTES = photos.MAX_BYTES + MIB
-CALLS_A_MINUTE = 12_000
+# A single call's body, in which base64 adds a third to each picture.
+CALL_BYTES = 64 * MIB
+OPEN_CALLS = 200
+WAIT_MS = 60_000
+WEBHOOKS = 10
 NAME_CHARS = 500
 NOTE_CHARS = 2000

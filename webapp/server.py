@@ -1,21 +1,29 @@
-"""Runs the web server and its worker until interrupted."""
+"""Runs the web server, its chores and its own worker until interrupted."""
 
 import gc
 import os
 import signal
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import uvicorn
 from django.conf import settings
+from django.db import connection
 from django.urls import get_resolver
-from filelock import FileLock, Timeout
 
+from inference.broker import broker_url
 from localization.errors import BadOption, InternalError
-from webapp import state
-from webapp.jobs.supervisor import Supervisor
+from webapp import bells, housekeeping, state
+from webapp.background import repeat
+from webapp.files import tidying
+from webapp.files.bucket import bucket
 from webapp.origins import url_host
+from webapp.webhooks.sending import Sender
+from webapp.workers import dispatching, leases
+from webapp.workers.supervisor import Supervisor
 
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -28,27 +36,54 @@ class Server:
         self._host = url_host(_LOOPBACK_OF.get(address, address))
         self.url = f"http://{self._host}:{port}"
 
-    def run(self) -> None:
+    def run(self, own_worker: bool) -> None:
         settings.ALLOWED_HOSTS.append(self._host)
         config = uvicorn.Config(
             "webapp.asgi:application",
             lifespan="off",
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=5,
+            # Longer than a proxy keeps an idle connection, or the two would race.
+            timeout_keep_alive=130,
+            timeout_graceful_shutdown=3,
+            ws_max_size=4096,
         )
         # uvicorn raises its signal again after shutting down, and SIGTERM would skip `finally`.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         # The libraries' objects never die, and each full collection would stall a request on them.
         get_resolver().resolve("/")
         gc.freeze()
-        supervisor = Supervisor(self.url)
-        supervisor.start()
+        stopping = threading.Event()
+        _start_chores(stopping)
+        supervisor = Supervisor(self.url, stopping)
+        if own_worker:
+            supervisor.start()
         try:
             with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([self._listener])
+                _Uvicorn(config).run([self._listener])
         finally:
-            supervisor.stop()
+            stopping.set()
+            supervisor.join()
+
+
+class _Uvicorn(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        bells.close()
+        await super().shutdown(sockets)
+
+
+def _start_chores(stopping: threading.Event) -> None:
+    leases.grant_grace()
+    repeat(housekeeping.tidy, housekeeping.EVERY_S, stopping)
+    repeat(dispatching.tend, bells.LOOK_EVERY_S, stopping)
+    repeat(Sender().start_due, bells.LOOK_EVERY_S, stopping, bells.WEBHOOKS)
+    if connection.vendor == "postgresql":
+        repeat(partial(bells.relay, stopping), bells.LOOK_EVERY_S, stopping)
+    if broker_url():
+        repeat(dispatching.Dispatcher().wake_workers, bells.LOOK_EVERY_S, stopping, bells.WORK)
+    if store := bucket():
+        repeat(partial(tidying.carry_out_removals, store), 5, stopping)
+        repeat(partial(tidying.tidy_cache, store), 3600, stopping)
 
 
 @contextmanager
@@ -56,25 +91,8 @@ def open_server(host: str, port: int) -> Iterator[Server]:
     """Take the data folder and the port, so that a clash shows before anything is changed."""
     if not (settings.STATIC_ROOT / "workspace.js").exists():
         raise InternalError("The pages' scripts are not built.", "Run `make install`.")
-    with _sole_server(), _listen(host, port) as listener:
+    with state.sole_use(), _listen(host, port) as listener:
         yield Server(listener)
-
-
-@contextmanager
-def _sole_server() -> Iterator[None]:
-    # Two servers would keep revoking each other's worker.
-    lock = FileLock(state.data_dir() / "serve.lock", mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise BadOption(
-            f"Crossfix is already serving {state.data_dir()}.",
-            "Use that server, stop it, or set CROSSFIX_DATA to another folder.",
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,19 +2,26 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import django
 from django.apps import apps
 from django.core.management import call_command
-from filelock import FileLock
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from localization.errors import BadOption
+from webapp import locks
 
 DATABASE_NAME = "crossfix.sqlite3"
 SECRET_NAME = "secret_key"
 PROJECTS_NAME = "projects"
+# Django's own record, and PostGIS's.
+_STRAY_TABLES = {"django_migrations", "spatial_ref_sys"}
 
 
 def data_dir() -> Path:
@@ -56,9 +63,65 @@ def start_django() -> None:
     django.setup()
 
 
+def require_database() -> None:
+    """Raises unless it answers, and is Crossfix's own or empty."""
+    hint = "Check DATABASE_URL, or unset it to use SQLite."
+    try:
+        tables = connection.introspection.table_names()
+    except DatabaseError as error:
+        raise BadOption(f"Cannot use the database: {' '.join(str(error).split())}", hint) from error
+    # The variable may have been set for some other program.
+    own = {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
+    if "jobs_candidate" not in tables and set(tables) - own - _STRAY_TABLES:
+        raise BadOption("The database holds another program's tables.", hint)
+
+
+def is_behind() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def require_current() -> None:
+    """For a command that must not change the tables under a server of another version."""
+    require_database()
+    if is_behind():
+        raise BadOption(
+            "The database is new, or was last used by an earlier Crossfix.",
+            "Check CROSSFIX_DATA and DATABASE_URL. `crossfix serve` brings it up to date.",
+        )
+
+
 def migrate() -> None:
     with _start_lock():
-        call_command("migrate", verbosity=0, interactive=False)
+        require_database()
+        with locks.across_transactions("migrations"):
+            # With nothing to do, the command would still cost every start a second.
+            if is_behind():
+                call_command("migrate", verbosity=0, interactive=False)
+
+
+def main() -> None:
+    """Bring the data folder's database up to date."""
+    start_django()
+    migrate()
+    connection.close()
+
+
+@contextmanager
+def sole_use() -> Iterator[None]:
+    """Two servers would keep revoking each other's worker, and a restore needs peace."""
+    lock = FileLock(data_dir() / "serve.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise BadOption(
+            f"Crossfix is already serving {data_dir()}.",
+            "Use that server, stop it, or set CROSSFIX_DATA to another folder.",
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _start_lock() -> FileLock:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 
+from django.http import HttpRequest
 from rest_framework.request import Request
 
 
@@ -16,6 +17,6 @@ def digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def bearer_digest(request: Request) -> str | None:
+def bearer_digest(request: HttpRequest | Request) -> str | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     return digest(token.strip()) if scheme.lower() == "bearer" else None

@@ -1,12 +1,13 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 from rest_framework.parsers import JSONParser, MultiPartParser
 
 from webapp.accounts import api as accounts
 from webapp.accounts import views as account_pages
 from webapp.audit import api as audit
+from webapp.calls import api as calls
 from webapp.datasets import api as datasets
-from webapp.jobs import api as jobs
+from webapp.error_replies import no_such_call
 from webapp.maps import api as maps
 from webapp.maps import placing_api as placing
 from webapp.photos import api as photos
@@ -20,7 +21,12 @@ from webapp.reviews import api as reviews
 from webapp.reviews import evidence_api as evidence
 from webapp.reviews import marks_api as marks
 from webapp.routing import Endpoint, route
+from webapp.schema import views as schema
 from webapp.uploads import api as uploads
+from webapp.webhooks import api as webhooks
+from webapp.workers import api as workers
+from webapp.workers import protocol
+from webapp.workers.views import server_page
 
 
 def api(pattern: str, name: str, *endpoints: Endpoint, files: bool = False) -> URLPattern:
@@ -60,6 +66,12 @@ project_api: list[URLPattern | URLResolver] = [
     api("basemap", "basemap", projects.set_basemap),
     api("cameras", "cameras", projects.save_camera),
     api("cameras/remove", "camera-remove", projects.remove_camera),
+    api("devices", "devices", projects.list_devices),
+    api("webhooks", "webhooks", webhooks.list_webhooks, webhooks.add_webhook),
+    api("webhooks/<int:webhook_id>", "webhook", webhooks.remove_webhook),
+    api("webhooks/<int:webhook_id>/ping", "webhook-ping", webhooks.ping_webhook),
+    api("webhooks/<int:webhook_id>/retry", "webhook-retry", webhooks.retry_deliveries),
+    api("webhooks/<int:webhook_id>/deliveries", "deliveries", webhooks.list_deliveries),
     api("members", "members", members.list_members, members.set_member),
     api("members/<int:user_id>", "member", members.remove_member),
     api("invitations", "invitations", members.list_invitations, members.invite),
@@ -112,16 +124,34 @@ project_api: list[URLPattern | URLResolver] = [
         datasets.delete_training_set,
     ),
 ]
-worker_api = [
-    path("claim", jobs.claim, name="worker-claim"),
-    path("jobs/<int:job_id>/photo", jobs.photo, name="worker-photo"),
-    path("jobs/<int:job_id>/reference", jobs.reference, name="worker-reference"),
-    path("jobs/<int:job_id>/map", jobs.overhead_map, name="worker-map"),
-    path("jobs/<int:job_id>/heartbeat", jobs.heartbeat, name="worker-heartbeat"),
-    path("jobs/<int:job_id>/result", jobs.result, name="worker-result"),
-    path("jobs/<int:job_id>/release", jobs.release, name="worker-release"),
+server_api = [
+    api("workers", "workers", workers.list_workers),
+    api("worker-tokens", "worker-tokens", workers.list_worker_tokens, workers.create_worker_token),
+    api("worker-tokens/<int:token_id>", "worker-token", workers.revoke_worker_token),
+    api("webhook-origins", "origins", webhooks.list_origins, webhooks.allow_origin),
+    api("webhook-origins/<int:origin_id>", "origin", webhooks.forbid_origin),
+]
+attempt_api = [
+    path("photo", protocol.photo, name="worker-photo"),
+    path("reference", protocol.reference, name="worker-reference"),
+    path("map", protocol.overhead_map, name="worker-map"),
+    path("heartbeat", protocol.heartbeat, name="worker-heartbeat"),
+    path("result", protocol.result, name="worker-result"),
+    path("release", protocol.release, name="worker-release"),
+]
+worker_api: list[URLPattern | URLResolver] = [
+    path("hello", protocol.hello, name="worker-hello"),
+    path("claim", protocol.claim, name="worker-claim"),
+    path("model", protocol.model, name="worker-model"),
+    path("model/<slug:sha256>", protocol.model_file, name="worker-model-file"),
+    path("<slug:table>/<int:pk>/", include(attempt_api)),
 ]
 version_1: list[URLPattern | URLResolver] = [
+    api("localize", "localize", calls.localize),
+    api("localize/<uuid:key>", "call", calls.show_call),
+    api("account", "account", accounts.show_account, accounts.change_email),
+    api("account/password", "password", accounts.change_password),
+    api("account/join", "join", members.accept_invitation),
     api("tokens", "tokens", accounts.list_tokens, accounts.create_token),
     api("tokens/<int:token_id>", "token", accounts.revoke_token),
     api("deletions", "deletions", datasets.list_deletions),
@@ -136,13 +166,17 @@ version_1: list[URLPattern | URLResolver] = [
         projects.delete_project,
     ),
     path("projects/<int:project_id>/", include(project_api)),
+    path("server/", include(server_api)),
     path("worker/", include(worker_api)),
+    path("openapi.json", schema.document, name="schema"),
+    path("docs", schema.docs, name="docs"),
 ]
 urlpatterns = [
     path("", pages.project_list, name="projects"),
     path("sign-in", account_pages.SignIn.as_view(), name="sign-in"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("account", account_pages.account, name="account"),
+    path("server", server_page, name="server"),
     path("password", account_pages.ChangePassword.as_view(), name="password"),
     path("forgot", account_pages.forgot, name="forgot"),
     path("reset/<slug:uidb64>/<slug:token>", account_pages.Reset.as_view(), name="reset"),
@@ -150,4 +184,5 @@ urlpatterns = [
     path("join/<slug:token>", pages.join, name="join"),
     path("projects/<int:project_id>/", include(project_pages)),
     path("api/v1/", include(version_1)),
+    re_path("^api/", no_such_call, name="no-such-call"),
 ]

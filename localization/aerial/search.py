@@ -170,7 +170,7 @@ class AerialSearch:
         lifted = view.lift(field.projection, camera.height_m)
         for chunk in box.split(_CHUNK_CELLS):
             window = field.read_contrast(chunk.grow(lifted.margin(field.cell_m)))
-            volume = vote(lifted, window, field.cell_m, _HEADINGS)
+            volume = vote(lifted, window, field.cell_m, _HEADINGS, field.device)
             for peak in peaks(volume, KEPT, cells=2, headings=2):
                 poses = []
                 for step, row, column in ridge(volume, peak, cells=3, headings=2):

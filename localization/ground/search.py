@@ -144,7 +144,7 @@ class _Scorer:
         log_prior = (position + heading[:, None, None]).astype(np.float32)
         if not standing.any():
             return np.zeros_like(log_prior), log_prior
-        return correlate(lifted, window, step_m, headings), log_prior
+        return correlate(lifted, window, step_m, headings, self._field.device), log_prior
 
     def shortlist(self, box: Box) -> tuple[list[Box], float]:
         """The likeliest blocks of a large area, found coarsely, and their share of it all."""

@@ -11,3 +11,15 @@ document.addEventListener("click", ({ target }) => {
   else opened?.click();
   target.closest("[data-closes]")?.closest("dialog").close();
 });
+
+// A part with data-refresh="SECONDS" keeps itself up to date, unless somebody is using it.
+for (const part of document.querySelectorAll("[data-refresh]")) {
+  setInterval(async () => {
+    if (document.hidden || part.contains(document.activeElement)) return;
+    const reply = await fetch(location.href).catch(() => null);
+    const html = reply?.ok ? await reply.text() : "";
+    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById(part.id);
+    part.classList.toggle("stale", !fresh);
+    if (fresh) part.replaceChildren(...fresh.childNodes);
+  }, 1000 * part.dataset.refresh);
+}

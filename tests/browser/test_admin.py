@@ -1,6 +1,7 @@
 """An admin's day."""
 
 import io
+import re
 import zipfile
 
 import httpx
@@ -12,6 +13,7 @@ from rasterio.transform import Affine
 from tests.browser.gestures import check_page, choose, middle_of, place_under, press, where
 from tests.webapp import files, staged
 from tests.webapp.processes import PASSWORD, until
+from tests.webapp.receivers import receiving
 
 
 def test_a_person_is_invited_gets_a_token_and_shows_in_the_audit_log(site, new_page):
@@ -145,3 +147,37 @@ def test_assets_are_drawn_and_a_basemap_is_asked_for_only_once_it_is_ticked(site
     shares = (lon + 180) / 360, (1 - np.arcsinh(np.tan(np.radians(lat))) / np.pi) / 2
     assert [zoom, *(int(share * 2**zoom) for share in shares)] in asked
     check_page(page, "basemap")
+
+
+def test_the_server_admin_watches_workers_allows_a_webhook_and_reads_the_apis_docs(site):
+    site.add_map()
+    page = site.open("ana")
+    page.goto(site.server.url)
+    page.get_by_role("link", name="Server").click()
+    expect(page.get_by_role("row", name="local-")).to_contain_text("Idle")
+    page.get_by_label("The machine's name").fill("Yard Jetson")
+    press(page, "Make a token")
+    with site.server.client(page.get_by_label("Copy this").input_value()) as jetson:
+        facts = {"provider": "tensorrt", "precision": "fp16", "search": "Orin", "photo_s": 0.12}
+        jetson.post("/api/v1/worker/hello", json=facts | {"queue": "tensorrt", "host": "orin-2"})
+    expect(page.get_by_role("row", name="Yard Jetson")).to_contain_text("tensorrt, fp16")
+    with receiving() as receiver:
+        page.get_by_label("Address").fill(receiver.url)
+        press(page, "Allow")
+        expect(page.locator("#flash")).to_contain_text("may now go")
+        check_page(page, "server")
+        press(page, "Revoke Yard Jetson")
+        expect(page.get_by_role("row", name="Yard Jetson")).to_have_count(0)
+
+        page.goto(f"{site.url}settings")
+        page.get_by_label("Webhook address").fill(f"{receiver.url}/results")
+        press(page, "Add webhook")
+        expect(page.get_by_label("Copy this")).to_have_value(re.compile("^whsec_"))
+        site.add_photos({"a.jpg": files.photo()})
+        assert b"photo.finished" in until(lambda: receiver.posts)[0].body
+        check_page(page, "webhooks")
+
+    page.goto(f"{site.server.url}/api/v1/docs#/Your%20account/show_account")
+    press(page, "Try it out")
+    press(page, "Execute")
+    expect(page.locator(".live-responses-table")).to_contain_text('"ana"')

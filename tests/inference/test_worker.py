@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from inference import worker as worker_module
-from inference.worker import CLAIM_URL, MAPS_KEPT, Worker
-from localization.errors import ModelUnavailable
+from inference.worker import attempts
+from inference.worker.engines import OwnEngine
+from inference.worker.shelf import MAPS_KEPT, OPEN_AT_ONCE, SENT_MAPS_KEPT
+from inference.worker.working import CLAIM_URL, Worker
+from localization.errors import ModelUnavailable, ProviderUnavailable
 from localization.frames import MapFrame
 from localization.options import LocateOptions
 
@@ -29,6 +31,7 @@ class Server:
                 "kind": "locate",
                 "attempt_token": "token",
                 "heartbeat_s": 0.01,
+                "lease_s": 60,
                 "options": options or {},
                 "photo": self._offer(b"photo"),
                 "references": [],
@@ -62,13 +65,15 @@ class Server:
         return httpx.Response(200, content=self.files.get(url, b""))
 
 
-class Engine:
+class Engine(OwnEngine):
     def __init__(self):
         self.events = []
         self.map = SimpleNamespace(frame=MapFrame(9, 9, given_metres_per_pixel=0.5))
         self.on_open = self.on_locate = lambda: None
 
-    def open(self, map_path, metres_per_pixel, progress):
+    def open(self, map_path, metres_per_pixel, progress, model, index_folder):
+        if index_folder:
+            index_folder.mkdir()
         self.progress = progress
         self.on_open()
         self.events.append(("open", map_path.read_bytes(), metres_per_pixel))
@@ -103,9 +108,9 @@ def engine():
 @pytest.fixture
 def worker(server, engine, tmp_path, monkeypatch):
     monkeypatch.setenv("CROSSFIX_CACHE", str(tmp_path))
-    monkeypatch.setattr(worker_module, "IDLE_PAUSE_S", 0)
+    monkeypatch.setattr(attempts, "PAUSE_S", 0)
     with httpx.Client(base_url="http://127.0.0.1", transport=httpx.MockTransport(server)) as client:
-        yield Worker(client, engine.open)
+        yield Worker(client, engine)
 
 
 def drain(worker):
@@ -161,8 +166,22 @@ def test_a_map_stays_open_between_jobs_and_is_fetched_once(worker, server, engin
         server.add_job(overhead)
     drain(worker)
     steps = [event[0] for event in engine.events if event[0] != "locate"]
-    assert steps == ["open", "close", "open", "close", "open"]
+    assert steps == ["open", "open"]
     assert len(server.bodies("/map")) == 1
+
+
+def test_maps_that_come_with_calls_go_with_their_indexes_and_evict_no_project(
+    worker, server, engine, tmp_path
+):
+    server.add_job()
+    for number in range(SENT_MAPS_KEPT + 2):
+        server.add_job(b"sent%d" % number)
+        server.jobs[-1]["map"]["passing"] = True
+    drain(worker)
+    assert len(list(tmp_path.glob("worker/sent/*/index"))) == SENT_MAPS_KEPT
+    assert len(list(tmp_path.glob("worker/*.tif"))) == 1
+    steps = [event[0] for event in engine.events]
+    assert steps.count("open") - steps.count("close") == OPEN_AT_ONCE
 
 
 def test_only_a_few_maps_are_kept_and_privately(worker, server, tmp_path):
@@ -220,11 +239,21 @@ def test_a_lost_job_is_dropped_and_the_next_is_done(worker, server):
     assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT])
 
 
-def test_a_result_is_sent_again_after_a_broken_connection(worker, server):
+def test_a_job_rides_out_a_restart_of_the_server(worker, server):
     server.add_job()
-    server.faults["/result"] = [httpx.ConnectError("down")]
+    server.faults = {url: [httpx.ConnectError("down"), 502, 503] for url in ("/photo", "/result")}
     drain(worker)
-    assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT, RESULT])
+    assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT] * 4)
+
+
+def test_a_worker_whose_gpu_spoils_features_stops_and_fails_no_photo(worker, server, engine):
+    engine.leaves_to_others = True
+    engine.on_locate = raising(ProviderUnavailable("It spoils the features.", "Use fp16."))
+    server.add_job()
+    server.add_job()
+    worker.run()
+    assert (server.bodies("/result"), len(server.bodies("/release"))) == ([], 1)
+    assert (worker.fault.code, len(server.jobs)) == (5006, 1)
 
 
 def test_the_worker_outlasts_a_server_fault_but_not_its_token(worker, server):

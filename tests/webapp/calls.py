@@ -8,7 +8,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from rest_framework.test import APIClient
 
 from tests.webapp import files
-from webapp.jobs.workers import issue_token
+from tests.webapp.conformance import require_documented
+from webapp.workers.fleet import issue_token
 
 
 def error_code(response):
@@ -24,7 +25,11 @@ async def streamed(response):
 
 
 def unzipped(response):
-    with zipfile.ZipFile(io.BytesIO(streamed(response))) as archive:
+    return zip_contents(streamed(response))
+
+
+def zip_contents(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return {name: archive.read(name) for name in archive.namelist() if name[-1] != "/"}
 
 
@@ -35,6 +40,11 @@ class Member(APIClient):
         self.user = user
         self.api = f"/api/v1/projects/{project.pk}"
         self.pages = f"/projects/{project.pk}"
+
+    def request(self, **options):
+        response = super().request(**options)
+        require_documented(response)
+        return response
 
     def ask(self, path, **query):
         response = self.get(f"{self.api}/{path}".rstrip("/"), query)
@@ -52,6 +62,10 @@ class Member(APIClient):
     def add_photo(self, content=None, name="a.jpg", **fields):
         file = SimpleUploadedFile("photo", files.photo() if content is None else content)
         return self.post(f"{self.api}/photos", {"file": file, "name": name, **fields})
+
+    def localize(self, content=None, **fields):
+        body = {"ground_image": files.base64_of(content or files.photo())} | fields
+        return self.post("/api/v1/localize", body, "json")
 
     def photos(self, **filters):
         return self.ask("photos", **filters)["photos"]
@@ -106,9 +120,16 @@ class Member(APIClient):
 
 
 class WorkerClient(APIClient):
-    def __init__(self, name):
+    def __init__(self, name, secret=None, queue=None):
+        """With a `secret`, it is one more process on that token."""
         super().__init__()
-        self.credentials(HTTP_AUTHORIZATION=f"Bearer {issue_token(name)[1]}")
+        self.secret = secret or issue_token(name)[1]
+        self.credentials(HTTP_AUTHORIZATION=f"Bearer {self.secret}", HTTP_CROSSFIX_WORKER=name)
+        if queue:
+            self.hello(queue=queue)
+
+    def hello(self, **facts):
+        assert self.post("/api/v1/worker/hello", facts, "json").status_code == 204
 
     def claim(self):
         response = self.post("/api/v1/worker/claim")

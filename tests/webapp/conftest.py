@@ -14,13 +14,14 @@ from webapp.projects.services import create_project
 def _own_state(settings, tmp_path):
     cache.clear()
     settings.MEDIA_ROOT = tmp_path / "projects"
+    settings.STORAGE_URL = None
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 
 @pytest.fixture
 def project(transactional_db):
     """Real transactions, because files are removed only on commit."""
-    return create_project("Quarry", User.objects.create_user("ana"))
+    return create_project("Quarry", User.objects.create_user("ana", is_staff=True))
 
 
 @pytest.fixture

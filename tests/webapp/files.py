@@ -1,5 +1,6 @@
 """Small maps and photos, made on the spot."""
 
+import base64
 import io
 import json
 
@@ -38,6 +39,10 @@ def picture(rgb, kind="PNG", **options):
 def photo(seed=0, width=64, **options):
     noise = np.random.default_rng(seed).integers(0, 256, (48, width, 3), np.uint8)
     return picture(noise, "JPEG", **options)
+
+
+def base64_of(content):
+    return base64.b64encode(content).decode()
 
 
 def lon_lat(x, y):

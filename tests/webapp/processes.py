@@ -12,6 +12,9 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 REAL = (sys.executable, "-m", "crossfix")
+# A test must never reach the services of whoever runs it.
+_NOT_INHERITED = {"DATABASE_URL", "CELERY_BROKER_URL", "CROSSFIX_STORAGE_URL", "CROSSFIX_SERVER"}
+_NOT_INHERITED |= {"CROSSFIX_WORKER_TOKEN", "CROSSFIX_TOKEN", "DJANGO_SETTINGS_MODULE"}
 PASSWORD = "gravel-heron-42"
 # Only so that a hang ends; no test is about how long something takes.
 PATIENCE_S = float(os.environ.get("PATIENCE_S", 300))
@@ -33,15 +36,16 @@ def has_ended(process):
 
 
 class Installation:
-    def __init__(self, folder, command=REAL, cwd=ROOT):
+    def __init__(self, folder, command=REAL, cwd=ROOT, env=None):
         self.data = folder / "data"
         self.server = None
         self._log = folder / "server.log"
         self._command = command
-        env = os.environ | {"CROSSFIX_DATA": str(self.data)}
+        folder.mkdir(exist_ok=True)
+        own = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        self.env = env = own | {"CROSSFIX_DATA": str(self.data)} | (env or {})
         if command[-1].endswith("staged"):
             env["CROSSFIX_CACHE"] = str(folder / "cache")
-        env.pop("DJANGO_SETTINGS_MODULE", None)
         self._where = {"env": env, "cwd": cwd, "umask": 0o022}
 
     def __enter__(self):
@@ -63,13 +67,19 @@ class Installation:
     def add_user(self, name="ana"):
         self.run("user", "create", name, "--password-stdin", stdin=PASSWORD + "\n")
 
-    def start(self, command="serve"):
+    def spawn(self, *args):
         with self._log.open("w") as log:
-            self.server = subprocess.Popen(
-                [*self._command, command, "--port", "0"], stdout=log, stderr=log, **self._where
-            )
+            command = [*self._command, *map(str, args)]
+            self.server = subprocess.Popen(command, stdout=log, stderr=log, **self._where)
+
+    def start(self, command="serve", *args, port=0):
+        self.spawn(command, "--port", port, *args)
         self.printed(r"(Ctrl\+C)")
         self.url = self.printed(r"(http://127\.0\.0\.1:\d+)")
+
+    def client(self, token):
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE_S, trust_env=False)
 
     def stop(self):
         self.server.terminate()

@@ -1,7 +1,8 @@
 """The real server and worker around a staged engine, for tests that must choose the outcome.
 
 A photo's width picks its fate. Jobs wait while CROSSFIX_DATA/hold exists, and map imports
-while CROSSFIX_DATA/hold-maps does.
+while CROSSFIX_DATA/hold-maps does. STAGED_HOLDS names another folder for them, and each job takes
+STAGED_S seconds.
 """
 
 import os
@@ -13,6 +14,7 @@ from types import SimpleNamespace
 
 from PIL import Image
 
+from inference.worker.engines import OwnEngine
 from localization.frames import MapFrame
 
 LOCATED, UNCERTAIN, FAILED, FATAL, ROUND = 64, 65, 66, 67, 720
@@ -50,11 +52,14 @@ def result(status="located"):
 
 
 def held(name):
-    return (Path(os.environ["CROSSFIX_DATA"]) / name).exists()
+    path = Path(os.environ.get("STAGED_HOLDS") or os.environ["CROSSFIX_DATA"], name)
+    if is_held := path.exists():
+        path.with_name("holding").touch()
+    return is_held
 
 
 class StagedLocator:
-    def __init__(self, map_path, metres_per_pixel, progress):
+    def __init__(self, map_path, metres_per_pixel, progress, **_):
         self.progress = progress
         self.map = SimpleNamespace(frame=MapFrame(1, 1, given_metres_per_pixel=1))
 
@@ -62,6 +67,7 @@ class StagedLocator:
         while held("hold"):
             self.progress("Holding", 1, 4)
             time.sleep(0.05)
+        time.sleep(float(os.environ.get("STAGED_S", 0)))
         with Image.open(photo_path) as image:
             if image.width == FATAL:
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -79,17 +85,31 @@ class StagedLocator:
         pass
 
 
-def main():
-    if "CROSSFIX_WORKER_TOKEN" in os.environ:
-        from inference import worker
+class StagedEngine(OwnEngine):
+    def __init__(self, *_):
+        self.facts = {"provider": "cpu", "precision": "fp32", "search": "cpu", "model": "staged"}
 
-        return worker.main(StagedLocator)
+    def open(self, *args, **options):
+        return StagedLocator(*args, **options)
+
+
+def main():
     from crossfix import cli
+
+    if sys.argv[1] == "worker":
+        from inference.worker import remote
+
+        remote.ServedEngine = StagedEngine
+        return cli.main()
+    if sys.argv[1].startswith("http"):
+        from inference.worker import local
+
+        return local.main(StagedEngine())
     from localization import converting
     from webapp.state import start_django
 
     start_django()
-    from webapp.jobs import supervisor
+    from webapp.workers import supervisor
 
     supervisor.WORKER_COMMAND = COMMAND
     require_room = converting._require_room

@@ -12,19 +12,24 @@ from webapp.jobs.models import Job
 from webapp.photos.models import Photo
 from webapp.projects.models import Deletion, Project, Role
 from webapp.uploads.services import begin
+from webapp.webhooks.models import AllowedOrigin
 
 METHODS = ["get", "head", "post", "put", "patch", "delete"]
 ALL = set(Role.values)
 OPERATORS, REVIEWERS, ADMINS = {"operator", "admin"}, {"reviewer", "admin"}, {"admin"}
-PUBLIC = {"sign-in", "setup", "forgot", "reset", "join"}
+PUBLIC = {"sign-in", "setup", "forgot", "reset", "join", "schema", "docs", "no-such-call"}
 ANY_ACCOUNT = {"projects", "account", "password", "sign-out"}
 ANY_ACCOUNT |= {"api-projects", "api-tokens", "api-deletions"}
+ANY_ACCOUNT |= {"api-account", "api-password", "api-join", "api-localize"}
+SERVER_ADMINS = {"server", "api-workers", "api-worker-tokens", "api-worker-token"}
+SERVER_ADMINS |= {"api-origins", "api-origin"}
 # Outside any project's URLs. To all but the admin who owns them, they do not exist.
 OWNED = {"api-token": "delete", "api-deletion": "delete", "api-deletion-restore": "post"}
+OWNED |= {"api-call": "get"}
 WORKER = {
     f"worker-{name}"
     for name in ["claim", "photo", "reference", "map", "heartbeat", "result", "release"]
-}
+} | {"worker-hello", "worker-model", "worker-model-file"}
 RULES = {
     "project": {"get": ALL},
     "project-review": {"get": ALL},
@@ -39,6 +44,12 @@ RULES = {
     "api-basemap": {"put": ADMINS},
     "api-cameras": {"post": OPERATORS},
     "api-camera-remove": {"post": OPERATORS},
+    "api-devices": {"get": ALL},
+    "api-webhooks": {"get": ADMINS, "post": ADMINS},
+    "api-webhook": {"delete": ADMINS},
+    "api-webhook-ping": {"post": ADMINS},
+    "api-webhook-retry": {"post": ADMINS},
+    "api-deliveries": {"get": ADMINS},
     "api-members": {"get": ALL, "post": ADMINS},
     "api-member": {"delete": ADMINS},
     "api-invitations": {"get": ADMINS, "post": ADMINS},
@@ -145,7 +156,11 @@ def urls_of(admin, project, placed, join, monkeypatch):
         "batch_id": spare["batch"],
         "map_id": photo["map"],
         "user_id": join("spare", "viewer").user.pk,
-        "job_id": Job.objects.first().pk,
+        "table": "jobs",
+        "pk": Job.objects.first().pk,
+        "origin_id": AllowedOrigin.objects.create(origin="http://127.0.0.1:9").pk,
+        "webhook_id": admin.do("webhooks", url="http://127.0.0.1:9/")["id"],
+        "key": admin.localize(map=photo["map"]).json()["id"],
         "mark_id": admin.do(f"photos/{photo['id']}/marks", u=0.5, v=0.9)["id"],
         "sample_id": admin.do("samples")["id"],
         "set_id": admin.do("training-sets", name="First")["id"],
@@ -181,7 +196,7 @@ def statuses(client, name, urls):
 
 
 def test_every_route_has_one_name_and_one_rule():
-    ruled = [*PUBLIC, *ANY_ACCOUNT, *OWNED, *WORKER, *RULES]
+    ruled = [*PUBLIC, *ANY_ACCOUNT, *OWNED, *WORKER, *RULES, *SERVER_ADMINS]
     assert sorted(name for name, _ in routes()) == sorted(ruled)
 
 
@@ -234,7 +249,14 @@ def test_only_its_owner_finds_a_token_or_a_deletion(urls_of, admin, join):
     for name, method in OWNED.items():
         (url,) = urls_of(name)
         assert {answer(other, method, name, url).status_code for other in others} == {404}
-        assert answer(admin, method, name, url).status_code == 204
+        assert answer(admin, method, name, url).status_code in (202, 204)
+
+
+def test_only_a_server_admin_reaches_the_server(urls_of, admin, join):
+    project_admin = join("dee", "admin")
+    for name in SERVER_ADMINS:
+        assert statuses(project_admin, name, urls_of(name)) == {403}, name
+        assert 403 not in statuses(admin, name, urls_of(name)), name
 
 
 def test_a_deleted_project_is_gone_for_its_own_members(urls_of, admin):
@@ -250,7 +272,7 @@ def test_people_cannot_act_as_workers_nor_workers_as_people(urls_of, admin):
         assert (
             statuses(admin, name, urls_of(name)) == statuses(bearer, name, urls_of(name)) == {401}
         )
-    for name in [*RULES, *OWNED, *ANY_ACCOUNT]:
+    for name in [*RULES, *OWNED, *ANY_ACCOUNT, *SERVER_ADMINS]:
         assert statuses(worker, name, urls_of(name)) <= {401, 302}, name
 
 

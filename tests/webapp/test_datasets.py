@@ -11,7 +11,7 @@ from localization.sites import read_site
 from localization.truth import read_truth
 from tests.webapp import files
 from tests.webapp.calls import error_code, unzipped
-from webapp.jobs.housekeeping import tidy
+from webapp.housekeeping import tidy
 from webapp.projects.models import KEPT_FOR, Deletion, Project
 from webapp.uploads.models import Upload
 

@@ -4,9 +4,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from tests.webapp import staged
+from tests.webapp import files, staged
 from tests.webapp.calls import WorkerClient, error_code, streamed
-from webapp.jobs.models import Candidate, Job, Worker
+from webapp.jobs.models import Candidate, Job
+from webapp.workers import leases
+from webapp.workers.models import Worker, WorkerToken
 
 
 @pytest.fixture(autouse=True)
@@ -100,9 +102,28 @@ def test_a_result_outside_the_contract_is_not_stored(admin, worker, body):
     assert admin.photos()[0]["result"] is None
 
 
-def test_a_new_token_revokes_the_old_one(worker):
-    WorkerClient("first")
+def test_a_revoked_token_claims_nothing_and_its_job_goes_to_another(worker):
+    worker.claim()
+    WorkerToken.objects.all().delete()
     assert worker.claim()["error"]["code"] == 4101
+    assert WorkerClient("second").claim()["attempt"] == 2
+
+
+def test_two_processes_on_one_token_leave_each_others_jobs_alone(worker):
+    job, twin = worker.claim(), WorkerClient("twin", worker.secret)
+    assert twin.claim() is None
+    assert twin.report(job, "heartbeat", {}).status_code == 409
+    assert worker.report(job, "result", staged.result()).status_code == 204
+
+
+def test_a_project_can_keep_its_jobs_for_one_kind_of_worker(admin, worker):
+    admin.do("", "patch", queue="cuda")
+    admin.add_photo(files.photo(1), "b.jpg")
+    assert worker.claim() is None
+    assert admin.ask("")["activity"]["workers_online"] == 0
+    assert WorkerClient("gpu", queue="cuda").claim()["photo"]["name"] == "a.jpg"
+    admin.do("", "patch", queue=None)
+    assert worker.claim()["photo"]["name"] == "b.jpg"
 
 
 def test_a_silent_worker_counts_as_offline(admin, worker):
@@ -110,3 +131,12 @@ def test_a_silent_worker_counts_as_offline(admin, worker):
     assert admin.get(admin.api).json()["activity"]["workers_online"] == 1
     Worker.objects.update(last_seen_at=timezone.now() - timedelta(minutes=1))
     assert admin.get(admin.api).json()["activity"]["workers_online"] == 0
+
+
+def test_a_lease_that_lapsed_while_the_server_was_away_can_still_be_renewed(worker, monkeypatch):
+    job = worker.claim()
+    let_leases_lapse()
+    monkeypatch.setattr(leases, "_grace_ends", 0)
+    leases.grant_grace()
+    assert WorkerClient("second").claim() is None
+    assert worker.report(job, "heartbeat", {}).status_code == 204

@@ -1,5 +1,6 @@
 import hashlib
 
+import pytest
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -17,15 +18,21 @@ def test_the_migrations_match_the_models(db, capsys):
     assert "No changes" in capsys.readouterr().out
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="That release had only SQLite.")
 def test_a_database_from_before_reviews_opens_whole(admin, placed):
     content = files.tagged(at=(-900, 0), second=5)
     now = placed(name="a.jpg", content=content)
     executor = MigrationExecutor(connection)
-    executor.migrate(FIRST)
+    executor.migrate([*FIRST, ("workers", None), ("files", None)])
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE accounts_user SET is_staff = 0")
+        cursor.execute("INSERT INTO jobs_worker VALUES (7, 'local', 'hash', NULL)")
+        cursor.execute("UPDATE jobs_job SET worker_id = 7")
     assert "photos_batch" not in connection.introspection.table_names()
     call_command("migrate", verbosity=0)
 
     ana = Member(User.objects.get(), Project.objects.get())
+    assert ana.user.is_staff
     back = ana.look(now)
     assert back["result"] == staged.result() | {"photo": "a.jpg"}
     same = ["pose", "trusted", "off_map", "gps", "taken_at", "device", "views"]

@@ -90,9 +90,9 @@ def test_a_photo_with_a_void_gps_tag_says_so(operator, tmp_path):
     assert operator.look(photo)["gps_no_fix"]
 
 
-def test_too_many_calls_or_too_much_json_is_refused(operator, admin, monkeypatch):
+def test_too_many_calls_or_too_much_json_is_refused(operator, admin, settings):
     assert error_code(operator.send("batches", name="x" * limits.JSON_BYTES)) == 4113
-    monkeypatch.setattr(limits, "CALLS_A_MINUTE", 3)
+    settings.CALLS_A_MINUTE = 3
     *allowed, refused = (operator.get(operator.api) for _ in range(3))
     assert ([each.status_code for each in allowed], error_code(refused)) == ([200, 200], 4129)
     assert 0 < int(refused["Retry-After"]) <= 60

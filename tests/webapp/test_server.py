@@ -1,5 +1,6 @@
 """`crossfix serve` as real processes, some of which get killed."""
 
+import json
 import os
 import shutil
 import socket
@@ -9,10 +10,18 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from websockets.sync.client import connect
 
 from tests.making import noise
 from tests.webapp import files, staged
-from tests.webapp.processes import PASSWORD, Installation, finished_photos, has_ended, until
+from tests.webapp.processes import (
+    PASSWORD,
+    PATIENCE_S,
+    Installation,
+    finished_photos,
+    has_ended,
+    until,
+)
 from webapp import limits
 
 API = "/api/v1/projects/1"
@@ -157,3 +166,43 @@ def test_a_kill_in_mid_import_leaves_no_half_map_and_the_import_can_be_repeated(
     until(lambda: not half.parent.exists())
     assert [each["width"] for each in client.get(f"{API}/maps").json()["maps"]] == [600]
     assert client.post(f"{API}/maps", json={"uploads": [upload["id"]]}).json()["version"] == 2
+
+
+def test_a_single_call_waits_and_else_pushes_its_result_to_early_and_late_sockets(crossfix):
+    crossfix.start()
+    client = crossfix.sign_in()
+    body = {"ground_image": files.base64_of(files.photo()), "map": 1}
+
+    def call(**fields):
+        return client.post("/api/v1/localize", json=body | fields)
+
+    def heard(url):
+        with connect(url, proxy=None) as socket:
+            return json.loads(socket.recv(PATIENCE_S))
+
+    with ThreadPoolExecutor(50) as pool:
+        replies = list(pool.map(lambda _: call(wait_ms=60_000), range(50)))
+    assert {(each.status_code, each.json()["status"]) for each in replies} == {(200, "located")}
+
+    (crossfix.data / "hold").touch()
+    waiting = call()
+    url = waiting.json()["websocket_url"]
+    assert (waiting.status_code, client.get(waiting.json()["poll_url"]).status_code) == (202, 202)
+    with connect(url, proxy=None) as early:
+        (crossfix.data / "hold").unlink()
+        answer = json.loads(early.recv(PATIENCE_S))
+    assert answer == heard(url) == client.get(waiting.json()["poll_url"]).json()
+    assert answer["pose_3dof"] == {"x": 450, "y": 100, "theta": 1}
+    assert heard(url.partition("?")[0])["error"]["code"] == 4104
+
+    # A server that stops tells those who wait where to ask, and the next one has their answer.
+    (crossfix.data / "hold").touch()
+    (crossfix.data / "holding").unlink(missing_ok=True)
+    with ThreadPoolExecutor() as pool:
+        patient = pool.submit(call, wait_ms=60_000)
+        until((crossfix.data / "holding").exists)
+        crossfix.stop()
+    assert "Traceback" not in crossfix.output
+    (crossfix.data / "hold").unlink()
+    crossfix.start(port=urlsplit(crossfix.url).port)
+    assert heard(patient.result().json()["websocket_url"])["status"] == "located"

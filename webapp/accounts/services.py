@@ -4,17 +4,21 @@ import secrets
 
 from django.contrib.auth.forms import SetPasswordForm
 from django.db import transaction
+from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.utils.crypto import salted_hmac
 
+from webapp import locks
 from webapp.accounts.forms import AccountForm
 from webapp.accounts.models import ApiToken, User
+from webapp.audit.models import Event
 from webapp.audit.services import record
 from webapp.errors import BadRequest, Conflict, NotFound
 from webapp.projects.services import adopt_unowned_projects
 from webapp.tokens import new_token
 
 DEMO_USERNAME = "demo"
+_EVENTS_SHOWN = 10
 
 
 def setup_token() -> str | None:
@@ -26,14 +30,19 @@ def setup_token() -> str | None:
 
 @transaction.atomic
 def save_account(form: AccountForm) -> User:
+    """The first account is the server's admin."""
+    locks.take("accounts")
+    form.instance.is_staff = setup_token() is not None
     user: User = form.save()
     adopt_unowned_projects(user)
     return user
 
 
-def create_user(username: str, password: str) -> User:
+def create_user(username: str, password: str | None) -> User:
+    """With None, it gets a password that nobody knows."""
+    password = secrets.token_urlsafe(48) if password is None else password
     form = AccountForm({"username": username, "password1": password, "password2": password})
-    _check(form)
+    check(form)
     return save_account(form)
 
 
@@ -49,8 +58,24 @@ def find_user(username: str) -> User:
 
 def set_password(user: User, password: str) -> None:
     form = SetPasswordForm(user, {"new_password1": password, "new_password2": password})
-    _check(form)
+    check(form)
     form.save()
+
+
+def set_email(user: User, email: str) -> None:
+    user.email = email
+    user.save(update_fields=["email"])
+    record(user, None, "changed the email address", email)
+
+
+def set_server_admin(user: User, is_admin: bool) -> None:
+    user.is_staff = is_admin
+    user.save(update_fields=["is_staff"])
+    record(user, None, "became a server admin" if is_admin else "ceased to be a server admin")
+
+
+def recent_events(user: User) -> QuerySet[Event]:
+    return Event.objects.filter(user=user, project=None).order_by("-id")[:_EVENTS_SHOWN]
 
 
 @transaction.atomic
@@ -79,11 +104,13 @@ def renew_demo_account() -> tuple[User, str]:
         )
     password = secrets.token_hex(8)
     user.set_password(password)
+    # Whoever reads the password has the data folder, and could make an admin anyway.
+    user.is_staff = True
     user.save()
     return user, password
 
 
-def _check(form: BaseForm) -> None:
+def check(form: BaseForm) -> None:
     if not form.is_valid():
         problems = dict.fromkeys(str(text) for texts in form.errors.values() for text in texts)
         raise BadRequest(" ".join(problems), "Nothing was changed. Try again.")

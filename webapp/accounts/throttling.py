@@ -8,6 +8,7 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
 
+from webapp import locks
 from webapp.accounts.models import Attempt
 from webapp.tokens import digest
 
@@ -26,6 +27,7 @@ class Throttle:
     @transaction.atomic
     def count(self, request: HttpRequest, name: str) -> None:
         """Call it before the password is checked, so that guesses sent at once all count."""
+        locks.take("attempts")
         Attempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
         own = self._keys(request, name)
         recent = Attempt.objects.filter(kind=self.kind)

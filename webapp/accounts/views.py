@@ -15,11 +15,8 @@ from webapp.accounts import forms, services
 from webapp.accounts.authentication import person
 from webapp.accounts.models import User
 from webapp.accounts.throttling import address_of
-from webapp.audit.models import Event
 from webapp.audit.services import record
 from webapp.origins import public_origins
-
-_EVENTS_SHOWN = 10
 
 
 class SignIn(auth_views.LoginView):
@@ -86,12 +83,10 @@ def account(request: HttpRequest) -> HttpResponse:
     user = person(request.user)
     form = forms.EmailForm(request.POST or None, request=request, initial={"email": user.email})
     if form.is_valid():
-        user.email = form.cleaned_data["email"]
-        user.save(update_fields=["email"])
-        record(user, None, "changed the email address", user.email)
+        services.set_email(user, form.cleaned_data["email"])
         messages.success(request, "Saved.")
         return redirect("account")
-    events = Event.objects.filter(user=user, project=None).order_by("-id")[:_EVENTS_SHOWN]
+    events = services.recent_events(user)
     context = {"form": form, "tokens": user.tokens.order_by("id"), "events": events}
     return render(request, "accounts/account.html", context)
 

@@ -15,6 +15,7 @@ from webapp.errors import BadRequest
 from webapp.maps import systems
 from webapp.maps.models import Map
 from webapp.maps.services import require_map
+from webapp.paging import Paged, page_of
 from webapp.photos.selection import Filters, describe, select
 from webapp.projects.access import deletions_of
 from webapp.projects.models import NAME_CHARS, Can
@@ -57,9 +58,10 @@ def export(call: Call) -> HttpResponseBase | None:
     return HttpResponse(content, formats.CONTENT_TYPES[kind], headers=headers)
 
 
-@endpoint("GET", Can.VIEW)
+@endpoint("GET", Can.VIEW, Paged)
 def list_training_sets(call: Call) -> dict[str, Any]:
-    return {"training_sets": list(map(_set_json, call.project.training_sets.order_by("id")))}
+    sets = call.project.training_sets.order_by("id")
+    return {"training_sets": list(map(_set_json, page_of(sets, call.data))), "total": sets.count()}
 
 
 @endpoint("POST", Can.MANAGE, NewTrainingSet, slow=True)
@@ -84,11 +86,12 @@ def delete_training_set(call: Call, set_id: int) -> None:
     trash.delete(frozen, call.project, call.user, f"the training set {frozen}")
 
 
-@endpoint("GET", None)
+@endpoint("GET", None, Paged)
 def list_deletions(call: Call) -> dict[str, Any]:
     fields = ("id", "project_id", "subject", "at", "kept_until")
     rows = deletions_of(call.user)
-    return {"deletions": [{name: getattr(row, name) for name in fields} for row in rows]}
+    page = [{name: getattr(row, name) for name in fields} for row in page_of(rows, call.data)]
+    return {"deletions": page, "total": rows.count()}
 
 
 @endpoint("POST", None)

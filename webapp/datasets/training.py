@@ -3,11 +3,8 @@
 import csv
 import json
 import math
-import os
-import shutil
 from collections import Counter
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +14,7 @@ from django.db.models import QuerySet
 from localization.frames import PixelPose
 from localization.photos import true_suffix
 from localization.sites import SITE_VERSION
-from webapp import storage
+from webapp import locks, storage
 from webapp.accounts.models import User
 from webapp.datasets.models import TrainingSet
 from webapp.datasets.names import SafeNames
@@ -45,11 +42,12 @@ def freeze(
     decided = photos.exclude(review=Review.PENDING).prefetch_related("decision__map").order_by("id")
     names, poses, reviews = SafeNames(), {}, {}
     with storage.new_folder(frozen.folder):
-        _link(overhead.path, frozen.folder / "map.tif")
+        storage.link(storage.local(overhead.path), frozen.folder / "map.tif")
         for photo in decided.iterator(2000):
             if photo.decision and (review := _review(photo, photo.decision, overhead, block_m)):
-                path = names.of(photo.name, true_suffix(photo.original_path), photo.pk)
-                _link(photo.original_path, frozen.folder / "photos" / path)
+                original = storage.local(photo.original_path)
+                path = names.of(photo.name, true_suffix(original), photo.pk)
+                storage.link(original, frozen.folder / "photos" / path)
                 reviews[path] = review
                 if photo.pose and photo.camera:
                     poses[path] = asdict(photo.pose) | {"camera": photo.camera["kind"]}
@@ -63,7 +61,9 @@ def freeze(
             "flagged": sum(review["verdict"] == Review.FLAGGED for review in reviews.values()),
             "negatives": sum(len(review["negatives"]) for review in reviews.values()),
         }
+        storage.publish(frozen.folder)
         with transaction.atomic():
+            locks.project(project.pk)
             _require_new_name(frozen)
             frozen.save()
     return frozen
@@ -111,15 +111,6 @@ def _write_tables(frozen: TrainingSet, poses: dict[str, Any], reviews: dict[str,
         with (frozen.folder / "truth.csv").open("w", newline="", encoding="utf-8") as file:
             rows = zip(names, lat, lon, bearings_deg, strict=True)
             csv.writer(file).writerows([("photo", "lat", "lon", "heading_deg"), *rows])
-
-
-def _link(source: Path, target: Path) -> None:
-    """A hard link takes no space, and keeps the file when its photo is erased."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(source, target)
-    except OSError:  # exFAT and some network shares have no hard links.
-        shutil.copyfile(source, target)
 
 
 def _require_new_name(frozen: TrainingSet) -> None:

@@ -1,11 +1,12 @@
 """Deleting, which can be undone for a time, and erasing, which frees the disk."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from django.db import transaction
 from django.utils import timezone
 
-from webapp import storage
+from webapp import locks, storage
 from webapp.accounts.models import User
 from webapp.audit.services import record
 from webapp.chunks import chunks
@@ -61,7 +62,7 @@ def delete_project(project: Project, user: User) -> None:
 
 @transaction.atomic
 def restore(deletion: Deletion, user: User) -> None:
-    project = deletion.project
+    project = _locked_project(deletion)
     if project.deletion_id not in (None, deletion.pk):
         raise Conflict("Its project is deleted.", "Restore the project first.")
     whole = project.deletion_id is not None
@@ -80,7 +81,7 @@ def restore(deletion: Deletion, user: User) -> None:
 
 @transaction.atomic
 def erase(deletion: Deletion, user: User | None) -> None:
-    project = deletion.project
+    project = _locked_project(deletion)
     if project.deletion_id == deletion.pk:
         record(user, None, "erased", deletion.subject)
         return erase_project(project)
@@ -101,15 +102,19 @@ def erase(deletion: Deletion, user: User | None) -> None:
 
 @transaction.atomic
 def erase_project(project: Project) -> None:
+    locks.project(project.pk)
     storage.remove_after_commit(project.folder)
     project.delete()
 
 
 def erase_lapsed() -> None:
     lapsed = Deletion.objects.filter(erased=False, at__lt=timezone.now() - KEPT_FOR)
-    while True:
-        # Read and erased under one lock, since an admin may be restoring it just now.
-        with transaction.atomic():
-            if (deletion := lapsed.select_for_update().first()) is None:
-                return
+    for deletion in lapsed:
+        # An admin may be restoring it just now, or it went with its project.
+        with suppress(Deletion.DoesNotExist):
             erase(deletion, None)
+
+
+def _locked_project(deletion: Deletion) -> Project:
+    locks.project(deletion.project_id)
+    return Deletion.objects.get(pk=deletion.pk, erased=False).project

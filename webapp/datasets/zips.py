@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from zipstream import ZipStream
 
 from localization.geotagging import tagged_copy
+from webapp import storage
 from webapp.datasets.formats import write_csv
 from webapp.datasets.names import SafeNames
 from webapp.maps.models import Map
@@ -32,10 +33,11 @@ def tagged_copies(photos: QuerySet[Photo], overhead: Map) -> ZipStream:
 
 
 def folder_zip(folder: Path, name: str) -> ZipStream:
-    archive = ZipStream()
-    archive.add_path(folder, SafeNames().of(name.replace("/", "_"), "", 0))
+    archive, top = ZipStream(), SafeNames().of(name.replace("/", "_"), "", 0)
+    for path in storage.files_under(folder):
+        archive.add(storage.blocks_of(path), f"{top}/{path.relative_to(folder).as_posix()}")
     return archive
 
 
 def _when_needed(path: Path, lon: float, lat: float, bearing_deg: float) -> Iterator[bytes]:
-    yield tagged_copy(path, lon, lat, bearing_deg)
+    yield tagged_copy(storage.local(path), lon, lat, bearing_deg)

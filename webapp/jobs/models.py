@@ -1,22 +1,12 @@
 from django.db import models
 
+from inference.providers import NAMES
 from localization.frames import PixelPose
 from webapp.maps.models import Map
 from webapp.photos.models import Photo
+from webapp.workers.models import Worker
 
-
-class Worker(models.Model):
-    """One process that runs one job at a time. Deleting the row revokes its token."""
-
-    name = models.CharField(max_length=80, unique=True)
-    token_sha256 = models.CharField(max_length=64, unique=True)
-    last_seen_at = models.DateTimeField(null=True)
-
-    # DRF asks this of whoever a request belongs to.
-    is_authenticated = True
-
-    def __str__(self) -> str:
-        return self.name
+QUEUES = tuple(NAMES)
 
 
 class State(models.TextChoices):
@@ -32,34 +22,45 @@ class Kind(models.TextChoices):
     WALK = "walk"
 
 
-class Job(models.Model):
+class Leased(models.Model):
+    """Work that one attempt at a time may hold."""
+
+    options = models.JSONField()
+    # The kind of worker that must run it, or empty for any.
+    queue = models.CharField(max_length=16, blank=True, default="")
+    state = models.CharField(max_length=16, choices=State.choices, default=State.QUEUED)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    attempt_token = models.CharField(max_length=64, blank=True)
+    # Only while it runs.
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="%(class)ss")
+    lease_expires_at = models.DateTimeField(null=True)
+    progress = models.JSONField(null=True)
+    # What the worker reported. A job keeps its candidates and its heat apart.
+    result = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Job(Leased):
     kind = models.CharField(max_length=24, choices=Kind.choices, default=Kind.LOCATE)
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="jobs")
     map = models.ForeignKey(Map, models.CASCADE, related_name="jobs")
-    options = models.JSONField()
     # A rerun adds a job and leaves the earlier results in place.
     is_latest = models.BooleanField(default=True)
     # Of a walk: the jobs whose photos it places together. `photo` is the first of them.
     members = models.JSONField(default=list)
     # Whether the photo's walk has been looked for since this job ended.
     walked = models.BooleanField(default=False)
-    state = models.CharField(max_length=16, choices=State.choices, default=State.QUEUED)
-    attempts = models.PositiveSmallIntegerField(default=0)
-    attempt_token = models.CharField(max_length=64, blank=True)
-    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
-    lease_expires_at = models.DateTimeField(null=True)
-    progress = models.JSONField(null=True)
-    # What the worker reported, less the candidates.
-    result = models.JSONField(null=True)
     heat = models.JSONField(default=list)
     # The decisions whose photos the result took as references.
     leans_on = models.ManyToManyField("reviews.Decision", related_name="+")
-    created_at = models.DateTimeField(auto_now_add=True)
-    finished_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
-            models.Index(fields=["state", "kind", "id"], name="job_queue"),
+            models.Index(fields=["state", "queue", "kind", "id"], name="job_queue"),
             models.Index(
                 fields=["map"],
                 condition=models.Q(is_latest=True, walked=False),

@@ -1,6 +1,6 @@
 """The reviewed photos that a job may lean on, and what follows when one is withdrawn."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any
@@ -12,27 +12,32 @@ from localization.query import AIR_HEIGHT_M
 from webapp.jobs.models import Job, Kind
 from webapp.photos import overrides
 from webapp.photos.models import Photo, Review
+from webapp.projects.models import Project
 
 # A worker reads each once, so these bound the wait after thousands are accepted in bulk.
 _NEAREST, _NEWEST = 100, 500
 _POSED = [Review.ACCEPTED, Review.CORRECTED, Review.FLAGGED]
 
 
-def usable(job: Job) -> QuerySet[Photo]:
-    return job.photo.project.photos.filter(review__in=_POSED, trusted=True)
+def usable(project: Project) -> QuerySet[Photo]:
+    return project.photos.filter(review__in=_POSED, trusted=True)
 
 
-def offered(job: Job) -> list[Photo]:
+def for_job(job: Job) -> list[Photo]:
+    photos = usable(job.photo.project)
     # A photo would match itself, and the model would get the credit.
-    photos = usable(job).exclude(pk=job.photo_id) if job.kind == Kind.LOCATE else usable(job)
-    centre = _expected_at(job)
+    others = photos.exclude(pk=job.photo_id) if job.kind == Kind.LOCATE else photos
+    return offered(others, _expected_at(job))
+
+
+def offered(photos: QuerySet[Photo], centre: Sequence[float] | None) -> list[Photo]:
     if centre is None:
         ids = photos.order_by("-decision").values_list("id", flat=True)[:_NEWEST]
     else:
         across, down = F("x") - centre[0], F("y") - centre[1]
         ids = photos.order_by(across * across + down * down).values_list("id", flat=True)[:_NEAREST]
     # From the air a pose is carried through the camera's height and tilt, which need a fit.
-    return [each for each in usable(job).filter(pk__in=list(ids)) if _fitted(each) != {}]
+    return [each for each in photos.filter(pk__in=list(ids)) if _fitted(each) != {}]
 
 
 def reference_json(photo: Photo) -> dict[str, Any]:

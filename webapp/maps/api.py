@@ -14,6 +14,7 @@ from webapp.errors import Forbidden, TooLarge
 from webapp.maps import assets, services, systems, tiles
 from webapp.maps.models import Map, current_map
 from webapp.maps.reports import report_of
+from webapp.paging import Paged, page_of
 from webapp.projects.models import Can
 from webapp.routing import Call, created, endpoint
 from webapp.shapes import Finite, Id, Shape
@@ -73,9 +74,10 @@ def import_map(call: Call) -> Response:
     return created(map_json(overhead))
 
 
-@endpoint("GET", Can.VIEW)
+@endpoint("GET", Can.VIEW, Paged)
 def list_maps(call: Call) -> dict[str, Any]:
-    return {"maps": list(map(map_json, call.project.maps.order_by("version")))}
+    maps = call.project.maps.order_by("version")
+    return {"maps": list(map(map_json, page_of(maps, call.data))), "total": maps.count()}
 
 
 @endpoint("GET", Can.VIEW)

@@ -8,6 +8,7 @@ from django.db import models
 
 from localization.frames import MapFrame, PixelPose
 from localization.maps import OverheadMap
+from webapp import storage
 from webapp.limits import NAME_CHARS
 from webapp.projects.models import Deletable, Project
 
@@ -80,7 +81,7 @@ class Map(Deletable):
 
     def open(self) -> OverheadMap:
         # Not open_map, which would check the georeference again for every tile.
-        return OverheadMap(self.path, rasterio.open(self.path), self.frame)
+        return OverheadMap(self.path, rasterio.open(storage.local(self.path)), self.frame)
 
     def shows_the_same_as(self, other: "Map") -> bool:
         return (self.first_sha256 or self.sha256) == (other.first_sha256 or other.sha256)

@@ -14,7 +14,7 @@ from localization.folders import sha256_of
 from localization.frames import MapFrame
 from localization.maps import describe_map
 from localization.sidecars import shared_out
-from webapp import storage
+from webapp import locks, storage
 from webapp.errors import Conflict
 from webapp.jobs import queue
 from webapp.jobs.models import Job
@@ -85,7 +85,7 @@ def import_map(
         _take_frame(overhead, source.frame)
         # The slow part is over before the database is locked.
         with transaction.atomic():
-            project.next_revision()
+            locks.project(project.pk)
             last = Map.everything.filter(project=project).aggregate(last=Max("version"))["last"]
             overhead.version = (last or 0) + 1
             overhead.save()
@@ -101,10 +101,11 @@ def reframe(overhead: Map, frame: MapFrame) -> Map:
     overhead.key, overhead.is_scaled = uuid.uuid4(), True
     overhead.first_sha256 = before.first_sha256 or before.sha256
     with storage.new_folder(overhead.folder):
-        copy_with_frame(before.path, overhead.path, frame)
+        copy_with_frame(storage.local(before.path), overhead.path, frame)
         _take_frame(overhead, frame)
         with transaction.atomic():
-            now = Map.objects.select_for_update().filter(pk=overhead.pk, key=before.key).first()
+            locks.project(project.pk)
+            now = Map.objects.filter(pk=overhead.pk, key=before.key).first()
             if now is None:
                 raise Conflict("The map was changed meanwhile.", "Reload the page.")
             overhead.is_current = now.is_current
@@ -148,6 +149,7 @@ def _use_first_time(overhead: Map) -> None:
 
 def _take_frame(overhead: Map, frame: MapFrame) -> None:
     storage.flush(overhead.path)
+    storage.publish(overhead.folder)
     overhead.sha256 = sha256_of(overhead.path)
     overhead.width, overhead.height = frame.width, frame.height
     overhead.affine, overhead.crs_wkt = frame.affine, frame.crs_wkt or ""

@@ -120,7 +120,8 @@ def copy(call: Call, photo_id: int, sha256: str, size: str) -> HttpResponse:
         raise Http404
     # Few photos are ever zoomed into, so that copy is not worth its disk space.
     if size == "full":
-        content = encode(read_photo(photo.original_path).pixels(_FULL_SIDE_PX)).content
+        original = read_photo(storage.local(photo.original_path))
+        content = encode(original.pixels(_FULL_SIDE_PX)).content
     else:
-        content = photo.copy_path(size).read_bytes()
+        content = storage.local(photo.copy_path(size)).read_bytes()
     return HttpResponse(content, "image/jpeg", headers=storage.CACHE_PRIVATELY)

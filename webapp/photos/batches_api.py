@@ -7,8 +7,10 @@ from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from webapp import locks
 from webapp.datasets import trash
 from webapp.limits import NAME_CHARS
+from webapp.paging import Paged, page_of
 from webapp.photos import receipts
 from webapp.photos.describing import photos_json
 from webapp.photos.models import Batch, Outcome
@@ -45,9 +47,10 @@ class Unpack(Shape):
     start = Id(default=0)
 
 
-@endpoint("GET", Can.VIEW)
+@endpoint("GET", Can.VIEW, Paged)
 def list_batches(call: Call) -> dict[str, Any]:
-    return {"batches": receipts.summaries(call.project.batches.order_by("-id"))}
+    batches = call.project.batches.order_by("-id")
+    return {"batches": receipts.summaries(page_of(batches, call.data)), "total": batches.count()}
 
 
 @endpoint("POST", Can.OPERATE, Named)
@@ -110,6 +113,7 @@ def unpack(call: Call, upload_id: int) -> dict[str, Any]:
 @transaction.atomic
 def _batch_named(call: Call, name: str) -> Batch:
     """The same name again is the same batch, which is how a drop resumes and a batch grows."""
+    locks.project(call.project.pk)
     batch = call.project.batches.filter(name=name).first()
     if batch is None:
         batch = call.project.batches.create(name=name)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from django.db import connection
 from django.db.models import Avg, Count, F, Func, IntegerField, Min, QuerySet, Sum
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Floor
 
 from localization.arrays import Floats
 from webapp.chunks import chunks
@@ -24,8 +25,10 @@ def clusters(
     x0, y0 = (math.floor(edge / cell_px) * cell_px for edge in box[:2])
     x1, y1 = (math.ceil(edge / cell_px) * cell_px for edge in box[2:])
     placed = photos.alias(at_x=x, at_y=y)
+    # SQLite's cast cuts, and PostgreSQL's rounds.
+    whole: Any = Floor if connection.vendor == "postgresql" else lambda value: value
     column, row = (
-        Cast((F(name) - start) / cell_px, IntegerField())
+        Cast(whole((F(name) - start) / cell_px), IntegerField())
         for name, start in (("at_x", x0), ("at_y", y0))
     )
     cells = (

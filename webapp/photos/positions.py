@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from localization.frames import PixelPose
 from localization.positions import Found, Position, Shot, read_positions
 from localization.tracks import parse_offset
+from webapp import locks
 from webapp.accounts.models import User
 from webapp.chunks import chunks
 from webapp.jobs import queue
@@ -37,6 +38,7 @@ def from_tags(photos: QuerySet[Photo]) -> Found[int]:
 @transaction.atomic
 def set_priors(overhead: Map, positions: dict[int, Position | None]) -> int:
     """None gives a photo its own tags back. Returns how many changed, and are located again."""
+    locks.project(overhead.project_id)
     changed = []
     for ids in chunks(positions):
         photos = []
@@ -55,6 +57,7 @@ def set_priors(overhead: Map, positions: dict[int, Position | None]) -> int:
 @transaction.atomic
 def accept_known(overhead: Map, found: Found[int], user: User, source: str) -> int:
     """Each becomes a decision, unless that would overrule a person or a sure result unseen."""
+    locks.project(overhead.project_id)
     drafts, left = [], Counter[str]()
     for ids in chunks(found.positions):
         photos = overhead.project.photos.filter(pk__in=ids)

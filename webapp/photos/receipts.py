@@ -13,6 +13,7 @@ from django.db.models import Count, QuerySet
 from localization.archives import Member, open_archive
 from localization.errors import BadPhoto
 from localization.photos import check_size, why_skipped
+from webapp import locks
 from webapp.limits import NAME_CHARS
 from webapp.photos.models import Batch, Entry, Outcome, Photo
 from webapp.photos.services import add_photo
@@ -115,6 +116,7 @@ def refusal(batch: Batch, name: str, size: int) -> Line | None:
 @transaction.atomic
 def _note_photo(batch: Batch, name: str, photo: Photo, is_new: bool) -> Line:
     """A file that is dropped again stays accepted on the batch's receipt."""
+    locks.project(batch.project_id)
     line = {"outcome": Outcome.ACCEPTED, "reason": ""}
     if not is_new:
         line = {"outcome": Outcome.DUPLICATE, "reason": f"It is already here as {photo.name}."}
@@ -124,7 +126,9 @@ def _note_photo(batch: Batch, name: str, photo: Photo, is_new: bool) -> Line:
     return {"name": name, **line, "off_map": photo.off_map}
 
 
+@transaction.atomic
 def _note(batch: Batch, name: str, size: int, outcome: Outcome, reason: str) -> Line:
+    locks.project(batch.project_id)
     line = {"outcome": outcome, "reason": reason}
     batch.entries.update_or_create(name=name, size=size, sha256="", defaults=line)
     return {"name": name, **line}

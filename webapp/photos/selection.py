@@ -22,6 +22,7 @@ _LOOKUPS = {
     "reason": "decision__reason",
     "off_map": "off_map",
     "ids": "pk__in",
+    "changed_after": "revision__gt",
 }
 
 
@@ -35,6 +36,7 @@ class Filters(Shape):
     reason = serializers.ChoiceField(Reason.values, required=False)
     off_map = serializers.BooleanField(required=False)
     ids = Listed(child=Id(), max_length=1000, required=False)
+    changed_after = Id(required=False, help_text="A `revision` of the project.")
     within = Box(required=False)
 
 
@@ -48,6 +50,11 @@ def select(project: Project, filters: Mapping[str, Any]) -> QuerySet[Photo]:
 
 def selected_ids(project: Project, filters: Mapping[str, Any]) -> list[int]:
     return sorted(select(project, filters).values_list("id", flat=True))
+
+
+def devices_in(project: Project) -> list[str]:
+    """Those that a filter offers."""
+    return list(project.photos.values_list("device", flat=True).distinct().order_by("device")[:100])
 
 
 def describe(count: int, filters: Mapping[str, Any]) -> str:

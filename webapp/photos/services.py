@@ -9,7 +9,7 @@ from localization.errors import BadPhoto
 from localization.folders import sha256_of
 from localization.images import resize
 from localization.photos import check_size, read_photo
-from webapp import storage
+from webapp import locks, storage
 from webapp.jobs import queue
 from webapp.photos import standing
 from webapp.photos.models import COPY_SIDES_PX, Batch, Photo, sort_name
@@ -46,6 +46,7 @@ def add_photo(batch: Batch, source: Path, name: str) -> tuple[Photo, bool]:
 
 @transaction.atomic
 def _enter(photo: Photo, update_fields: list[str] | None = None) -> None:
+    locks.project(photo.project_id)
     # It may have been deleted during a slow upload.
     Batch.objects.get(pk=photo.batch_id, project__deletion=None)
     photo.save(update_fields=update_fields)
@@ -66,3 +67,4 @@ def _store_files(photo: Photo, source: Path) -> None:
         photo.copy_path(size).write_bytes(encode(copy).content)
     shutil.copyfile(source, photo.original_path)
     storage.flush(photo.original_path)
+    storage.publish(photo.folder)

@@ -8,15 +8,19 @@ from rest_framework.response import Response
 
 from localization.profiles import CAMERA_KINDS, CameraProfile
 from webapp.datasets import trash
-from webapp.jobs.workers import activity
+from webapp.jobs import queue
+from webapp.jobs.models import QUEUES
 from webapp.maps.api import map_json
 from webapp.maps.models import current_map
+from webapp.paging import Paged, page_of
 from webapp.photos.models import Review, Status
+from webapp.photos.selection import devices_in
 from webapp.projects import services
 from webapp.projects.access import projects_of
 from webapp.projects.models import NAME_CHARS, Can, Project
 from webapp.routing import Call, created, endpoint
 from webapp.shapes import Finite, Shape
+from webapp.workers.fleet import activity
 
 # Its host goes into the pages' Content-Security-Policy, so nothing but a host may pass.
 _BASEMAP = r"\Ahttps?://[A-Za-z0-9.-]+(:\d+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{-?y\})\S+\Z"
@@ -31,6 +35,7 @@ class Settings(Shape):
     camera = serializers.CharField(allow_null=True, required=False)
     camera_height_m = Finite(allow_null=True, required=False)
     ignore_priors = serializers.BooleanField(required=False)
+    queue = serializers.ChoiceField(QUEUES, allow_null=True, required=False)
 
 
 class Basemap(Shape):
@@ -66,9 +71,10 @@ class Profile(Name):
     fisheye = serializers.BooleanField(default=False)
 
 
-@endpoint("GET", None)
+@endpoint("GET", None, Paged)
 def list_projects(call: Call) -> dict[str, Any]:
-    return {"projects": list(map(_summary, projects_of(call.user)))}
+    own = projects_of(call.user)
+    return {"projects": list(map(_summary, page_of(own, call.data))), "total": own.count()}
 
 
 @endpoint("POST", None, Name)
@@ -86,6 +92,8 @@ def change_project(call: Call) -> dict[str, Any]:
     options = dict(call.data)
     if name := options.pop("name", None):
         Project.objects.filter(pk=call.project.pk).update(name=name)
+    if "queue" in options:
+        queue.reroute(call.project, options.pop("queue") or "")
     queued = services.change_options(call.project, options)
     call.record("changed the settings", json.dumps(call.data, ensure_ascii=False))
     return {"queued": queued}
@@ -116,6 +124,11 @@ def remove_camera(call: Call) -> dict[str, Any]:
     return {"queued": services.set_camera(call.project, call.data["name"], None)}
 
 
+@endpoint("GET", Can.VIEW)
+def list_devices(call: Call) -> dict[str, Any]:
+    return {"devices": list(devices_in(call.project))}
+
+
 def _summary(project: Project) -> dict[str, Any]:
     return {"id": project.pk, "name": project.name, "synthetic": project.synthetic}
 
@@ -131,6 +144,8 @@ def _details(project: Project) -> dict[str, Any]:
     return _summary(project) | {
         "revision": project.revision,
         "options": project.options,
+        "queue": project.queue or None,
+        "basemap": {"url": project.basemap_url or None, "credit": project.basemap_credit or None},
         "map": map_json(overhead) if overhead else None,
         "counts": counts,
         "reviews": reviews,

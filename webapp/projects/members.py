@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from webapp import locks
 from webapp.accounts.models import User
 from webapp.audit.services import record
 from webapp.errors import Conflict
@@ -18,6 +19,7 @@ INVITATION_LASTS = timedelta(days=7)
 
 @transaction.atomic
 def set_member(project: Project, user: User, role: str) -> None:
+    locks.project(project.pk)
     Membership.objects.update_or_create(project=project, user=user, defaults={"role": role})
     _withdraw(project, user, role)
 
@@ -41,7 +43,10 @@ def open_invitations() -> QuerySet[Invitation]:
 
 def find_invitation(token: str) -> Invitation | None:
     """Call it in a transaction, which keeps two people from using one link."""
-    return open_invitations().select_for_update().filter(sha256=digest(token)).first()
+    found = open_invitations().filter(sha256=digest(token))
+    for project_id in found.values_list("project", flat=True):
+        locks.project(project_id)
+    return found.first()
 
 
 def join(invitation: Invitation, user: User) -> None:
@@ -59,6 +64,8 @@ def _withdraw(project: Project, user: User, role: str | None) -> None:
         raise Conflict("A project needs an admin.", "Make someone else an admin first.")
     if role not in Can.MANAGE.value:
         project.invitations.filter(invited_by=user).delete()
+        # They would go on telling that person's systems of the project.
+        project.webhooks.filter(user=user).delete()
     if role not in Can.REVIEW.value:
         photos = Photo.everything.filter(project=project)
         photos.filter(assignee=user).update(assignee=None)

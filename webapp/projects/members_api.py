@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from webapp.accounts.services import find_user
+from webapp.errors import NotFound
 from webapp.projects import members
 from webapp.projects.models import NAME_CHARS, Can, Invitation, Project, Role
 from webapp.routing import Call, created, endpoint
@@ -20,6 +21,10 @@ class Member(Shape):
 class NewInvitation(Shape):
     name = serializers.CharField(max_length=NAME_CHARS)
     role = serializers.ChoiceField(Role.values)
+
+
+class Acceptance(Shape):
+    link = serializers.CharField(max_length=1000, help_text="The invitation, or its last part.")
 
 
 def members_json(project: Project) -> list[dict[str, Any]]:
@@ -65,6 +70,15 @@ def revoke_invitation(call: Call, invitation_id: int) -> None:
     invitation = get_object_or_404(call.project.invitations, pk=invitation_id)
     call.record("revoked an invitation", str(invitation))
     invitation.delete()
+
+
+@endpoint("POST", None, Acceptance)
+def accept_invitation(call: Call) -> dict[str, Any]:
+    invitation = members.find_invitation(call.data["link"].rstrip("/").rpartition("/")[2])
+    if invitation is None:
+        raise NotFound("That invitation is used, revoked or too old.", "Ask for a new one.")
+    members.join(invitation, call.user)
+    return {"project": invitation.project_id}
 
 
 def _invitation_json(invitation: Invitation) -> dict[str, Any]:

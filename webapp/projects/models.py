@@ -52,6 +52,8 @@ class Project(Deletable):
     synthetic = models.BooleanField(default=False)
     # Fields of LocateOptions. Each job takes a copy.
     options = models.JSONField(default=dict)
+    # The kind of worker that runs its jobs, or empty for any.
+    queue = models.CharField(max_length=16, blank=True, default="")
     basemap_url = models.CharField(max_length=1000, blank=True)
     basemap_credit = models.CharField(max_length=200, blank=True)
     # The site folder, for as long as `crossfix import` has not finished with it.
@@ -69,7 +71,7 @@ class Project(Deletable):
     def next_revision(self) -> int:
         """Number a change to photos, so that pages and saves can tell that they are out of date.
 
-        Call it inside the change's transaction: the row lock keeps numbers in commit order.
+        Call it inside the change's transaction: the project's lock keeps numbers in commit order.
         """
         row = Project.everything.filter(pk=self.pk)
         row.update(revision=models.F("revision") + 1)

@@ -22,10 +22,12 @@ from webapp.accounts.forms import AccountForm
 from webapp.accounts.services import save_account
 from webapp.audit import services as audit
 from webapp.audit.api import Search
+from webapp.jobs.models import QUEUES
 from webapp.maps.reports import report_of
 from webapp.middleware import allow_images
 from webapp.photos import receipts
 from webapp.photos.models import Review, Status
+from webapp.photos.selection import devices_in
 from webapp.projects import members
 from webapp.projects.access import deletions_of, membership_for, projects_of
 from webapp.projects.members_api import members_json
@@ -33,6 +35,7 @@ from webapp.projects.models import Can, Membership, Role
 from webapp.reviews.dashboard import figures
 from webapp.reviews.models import Reason
 from webapp.shapes import parse
+from webapp.webhooks.api import webhooks_json
 
 Context = dict[str, Any]
 _TABS = [
@@ -86,13 +89,12 @@ def _common(membership: Membership) -> Context:
 
 def _filters(membership: Membership) -> Context:
     project = membership.project
-    devices = project.photos.values_list("device", flat=True).distinct().order_by("device")
     return {
         "statuses": Status.choices,
         "reviews": Review.choices,
         "reasons": Reason.choices,
         "batches": project.batches.order_by("-id"),
-        "devices": devices[:100],
+        "devices": devices_in(project),
         "reviewers": [each for each in members_json(project) if each["role"] in Can.REVIEW.value],
     }
 
@@ -117,7 +119,8 @@ def review(request: HttpRequest, membership: Membership) -> Context:
 
 @project_page("settings", Can.OPERATE)
 def project_settings(request: HttpRequest, membership: Membership) -> Context:
-    return {"kinds": CAMERA_KINDS}
+    webhooks = webhooks_json(membership.project) if membership.can(Can.MANAGE) else []
+    return {"kinds": CAMERA_KINDS, "queues": QUEUES, "webhooks": webhooks}
 
 
 @project_page("data", Can.VIEW)

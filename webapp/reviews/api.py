@@ -64,7 +64,7 @@ def take_next(call: Call) -> dict[str, Any]:
     photos = select(project, {"review": Review.PENDING} | call.data)
     rank = call.data["after_rank"]
     after = None if rank is None else (rank, call.data["after"])
-    ids = holding.take(photos, call.user, after, call.data["count"])
+    ids = holding.take(project, photos, call.user, after, call.data["count"])
     taken = project.photos.in_bulk(ids)
     return {
         "photos": details_json([taken[pk] for pk in ids if pk in taken], current_map(project)),
@@ -158,7 +158,7 @@ def show_dashboard(call: Call) -> dict[str, Any]:
 
 
 def _unchanged(call: Call, photo_id: int) -> Photo:
-    photo = get_object_or_404(call.project.photos.select_for_update(), pk=photo_id)
+    photo = photo_for(call, photo_id)
     decisions.require_unchanged(photo, call.user, call.data["revision"])
     return photo
 

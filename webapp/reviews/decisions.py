@@ -20,6 +20,7 @@ from webapp.photos import standing
 from webapp.photos.models import Photo, Review
 from webapp.projects.models import Project
 from webapp.reviews.models import UNDO, Decision, Reason
+from webapp.webhooks import events
 
 _SAME_M, _SAME_HEIGHTS, _SAME_RAD = 5.0, 0.2, math.radians(10)
 _MISPLACED = (Reason.WRONG_PLACE, Reason.WRONG_HEADING, Reason.LOOK_ALIKE, Reason.OFF_MAP)
@@ -115,6 +116,7 @@ def _append(project: Project, rows: Sequence[Decision], stands: str) -> None:
         photos = Photo.objects.filter(pk__in=ids)
         photos.update(decision=Subquery(newest), held_by=None, held_until=None)
     standing.restate(project, photo_ids)
+    events.photos_decided(project.pk, photo_ids)
     # A result that leaned on a withdrawn reference would go on repeating its mistake.
     for ids in chunks(row.replaces_id for row in rows if row.replaces_id):
         queue.enqueue(project, references.leaning_on(ids))

@@ -91,7 +91,7 @@ def snap(call: Call, photo_id: int) -> dict[str, Any]:
     )
     start = standing.posed_at(photo, overhead, PixelPose(**call.data["pose"]), given)
     options = replace(overrides.camera_options(photo), ignore_priors=True)
-    query = Query.of(read_photo(photo.original_path), overhead.frame, options)
+    query = Query.of(read_photo(storage.local(photo.original_path)), overhead.frame, options)
     with overhead.open() as raster:
         snapped = snap_camera(Levels(raster), query, start)
     if snapped is None:
@@ -105,7 +105,7 @@ def snap(call: Call, photo_id: int) -> dict[str, Any]:
 
 
 def _picture(photo: Photo, posed: Posed) -> Picture:
-    with Image.open(photo.copy_path("preview")) as image:
+    with Image.open(storage.local(photo.copy_path("preview"))) as image:
         if posed.aloft:
             image.draft("RGB", (512, 512))
         return Picture(straighten(np.asarray(image), posed.camera.lens, posed.profile))

@@ -7,8 +7,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from webapp import locks
 from webapp.accounts.models import User
 from webapp.photos.models import Photo
+from webapp.projects.models import Project
 
 # A page renews its holds, so this is only how long a closed laptop keeps them.
 HOLD = timedelta(minutes=3)
@@ -25,15 +27,20 @@ def unheld(photos: QuerySet[Photo], user: User) -> QuerySet[Photo]:
 
 @transaction.atomic
 def take(
-    photos: QuerySet[Photo], user: User, after: tuple[float, int] | None, count: int
+    project: Project,
+    photos: QuerySet[Photo],
+    user: User,
+    after: tuple[float, int] | None,
+    count: int,
 ) -> list[int]:
     """Hold the next photos, the doubtful ones first."""
+    locks.project(project.pk)
     free = unheld(open_to(photos, user), user)
     if after is not None:
         rank, photo_id = after
         free = free.filter(~Q(queue_rank=rank, pk__lte=photo_id), queue_rank__gte=rank)
-    locked = free.select_for_update(skip_locked=True, of=["self"]).order_by("queue_rank", "id")
-    return hold(photos, user, list(locked.values_list("id", flat=True)[:count]))
+    ids = free.order_by("queue_rank", "id").values_list("id", flat=True)
+    return hold(photos, user, list(ids[:count]))
 
 
 def hold(photos: QuerySet[Photo], user: User, ids: Sequence[int]) -> list[int]:

@@ -33,4 +33,5 @@ class Upload(models.Model):
 
     @property
     def received(self) -> int:
-        return self.path.stat().st_size
+        """By this server. Chunks stay on its disk until the file is imported."""
+        return self.path.stat().st_size if self.path.exists() else 0

@@ -39,6 +39,8 @@ def write_chunk(upload: Upload, offset: int, chunk: bytes) -> None:
         raise Conflict("A chunk is missing.", f"Go on from byte {upload.received}.")
     if offset + len(chunk) > upload.size:
         raise BadRequest("The file is larger than stated.", "Begin the upload again.")
+    upload.folder.mkdir(parents=True, exist_ok=True)
+    upload.path.touch()
     with upload.path.open("r+b") as file:
         file.seek(offset)
         file.write(chunk)

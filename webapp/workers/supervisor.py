@@ -4,44 +4,38 @@ import logging
 import os
 import shutil
 import signal
+import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, connection
 
 from webapp import state
-from webapp.jobs import housekeeping, queue, workers
+from webapp.programs import python_calling
+from webapp.tokens import digest
+from webapp.workers import fleet
+from webapp.workers.models import WorkerToken
 
 log = logging.getLogger(__name__)
 
-LOCAL_WORKER = "local"
-# Not `-m`, under which an `inference` folder in the working directory would hide ours.
-WORKER_COMMAND: Sequence[str] = (
-    sys.executable,
-    "-c",
-    "import sys; sys.path[0] = sys.argv.pop(1); from inference.worker import main; main()",
-    str(Path(__file__).resolve().parents[2]),
-)
+WORKER_COMMAND: Sequence[str] = python_calling("inference.worker.local")
 # A worker that dies before its first call would otherwise be restarted in a busy loop.
 BROKEN_START_PAUSE_S = 5.0
 
 
 class Supervisor:
-    def __init__(self, server_url: str) -> None:
-        self._command = (*WORKER_COMMAND, server_url)
-        self._stopping = threading.Event()
+    def __init__(self, server_url: str, stopping: threading.Event) -> None:
+        self._command, self._stopping = (*WORKER_COMMAND, server_url), stopping
         self._thread = threading.Thread(target=self._keep_running, name="supervisor", daemon=True)
+        # Several servers may share the database.
+        self._name = f"local-{digest(ascii((socket.gethostname(), state.data_dir())))[:6]}"
 
     def start(self) -> None:
         self._thread.start()
-        threading.Thread(target=housekeeping.keep_tidy, args=[self._stopping], daemon=True).start()
 
-    def stop(self) -> None:
-        self._stopping.set()
+    def join(self) -> None:
         if self._thread.is_alive():
             self._thread.join()
 
@@ -49,8 +43,9 @@ class Supervisor:
         while not self._stopping.is_set():
             try:
                 made_contact = self._run_one_worker()
-            except (DatabaseError, OSError):
+            except (DatabaseError, InterfaceError, OSError):
                 log.exception("Could not run the worker")
+                connection.close()
                 made_contact = False
             if not made_contact:
                 self._stopping.wait(BROKEN_START_PAUSE_S)
@@ -58,8 +53,11 @@ class Supervisor:
 
     def _run_one_worker(self) -> bool:
         """Run a worker until it or the server stops. Returns whether it ever reached the server."""
-        worker, token = workers.issue_token(LOCAL_WORKER)
-        queue.release_all(worker, "the server stopped while the job was running")
+        for earlier in WorkerToken.objects.filter(name=self._name):
+            fleet.revoke(earlier, "the server stopped while the job was running", counts=True)
+        token, secret = fleet.issue_token(self._name, is_local=True)
+        # It would lie idle for as long as the worker lives, and outlast a restart of the database.
+        connection.close()
         # A killed worker cannot remove its copy of a photo.
         scratch = state.data_dir() / "scratch"
         scratch.mkdir(mode=0o700, exist_ok=True)
@@ -68,7 +66,7 @@ class Supervisor:
         with subprocess.Popen(
             self._command,
             stdin=subprocess.PIPE,
-            env=os.environ | {"CROSSFIX_WORKER_TOKEN": token, "TMPDIR": str(scratch)},
+            env=os.environ | {"CROSSFIX_WORKER_TOKEN": secret, "TMPDIR": str(scratch)},
             start_new_session=True,
         ) as process:
             while process.poll() is None and not self._stopping.is_set():
@@ -77,12 +75,11 @@ class Supervisor:
         shutil.rmtree(scratch, ignore_errors=True)
         stopping = self._stopping.is_set()
         reason = describe_exit(process.returncode)
-        worker.refresh_from_db()
-        workers.issue_token(LOCAL_WORKER)  # A claim still on its way must not succeed.
-        queue.release_all(worker, reason, counts=not stopping)
+        made_contact = token.workers.exists()
+        fleet.revoke(token, reason, counts=not stopping)
         if not stopping:
             log.warning("Starting a new worker, because %s.", reason)
-        return worker.last_seen_at is not None
+        return made_contact
 
 
 def describe_exit(returncode: int) -> str:

@@ -1,0 +1,143 @@
+"""What the API and the queue add to a single call, with the server's own worker and with Celery.
+
+python -m benchmarks.api [SITE] [--clients N]
+"""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import httpx
+import numpy as np
+
+from deploy import local
+from inference import Locator
+from localization.simulator.options import SiteOptions
+from localization.simulator.sites import write_site
+from localization.sites import Site, read_site
+
+_CROSSFIX = (sys.executable, "-m", "crossfix")
+_ROUNDS = 60
+
+
+@click.command()
+@click.argument("folder", metavar="[SITE]", type=Path, required=False)
+@click.option("--clients", default=50, show_default=True)
+def main(folder: Path | None, clients: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if folder is None:
+            write_site(folder := Path(scratch, "site"), SiteOptions(photos=6))
+        site = read_site(folder)
+        with Locator(site.map_path, site.metres_per_pixel) as locator:
+            photo = min(site.photo_paths[:6], key=lambda path: _warm_ms(locator, path))
+            click.echo(f"{photo.name}, {photo.stat().st_size // 1000} kB; medians in ms")
+            click.echo(f"{'':32}{'direct':>8}{'call':>8}{'ratio':>8}{'added':>8}{'p95':>8}")
+            for mode in ("own worker", "Celery"):
+                with _serving(site, mode == "Celery") as client:
+                    _measure(mode, client, locator, site, photo, clients)
+
+
+def _measure(
+    mode: str, client: httpx.Client, locator: Locator, site: Site, photo: Path, clients: int
+) -> None:
+    def call(body: bytes) -> httpx.Response:
+        headers = {"Content-Type": "application/json"}
+        return client.post("/api/v1/localize", content=body, headers=headers)
+
+    own = {"ground_image": _base64(photo), "wait_ms": 60_000}
+    sent = {"satellite_image": _base64(site.map_path), "metres_per_pixel": site.metres_per_pixel}
+    maps: dict[str, dict[str, Any]] = {
+        "stored map": {"map": 1},
+        f"{site.map_path.stat().st_size // 1000} kB map sent": sent,
+    }
+    bodies = {name: json.dumps(own | fields).encode() for name, fields in maps.items()}
+    for name, body in bodies.items():
+        while call(body).status_code == 202:
+            pass
+        rows = []
+        for _ in range(_ROUNDS):
+            started = time.perf_counter()
+            reply = call(body).raise_for_status()
+            call_ms = 1000 * (time.perf_counter() - started)
+            # Against the engine's time within this very call, which varies more than is added.
+            rows.append((_ms(locator, photo), call_ms, call_ms - reply.json()["locate_ms"]))
+        direct_ms, call_ms, added_ms = np.median(rows, axis=0)
+        click.echo(
+            f"{f'{mode}, {name}':32}{direct_ms:8.0f}{call_ms:8.0f}{call_ms / direct_ms:8.2f}"
+            f"{added_ms:8.1f}{np.percentile(rows, 95, axis=0)[2]:8.1f}"
+        )
+    started = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        replies = pool.map(call, [bodies["stored map"]] * 4 * clients)
+        statuses = Counter(reply.status_code for reply in replies)
+    each_ms = 1000 * (time.perf_counter() - started) / statuses.total()
+    click.echo(f"  {clients} clients at once: {dict(statuses)}, one answer in {each_ms:.0f} ms")
+
+
+@contextmanager
+def _serving(site: Site, with_celery: bool) -> Iterator[httpx.Client]:
+    with ExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        env = os.environ | {"CROSSFIX_DATA": str(data / "data")}
+        if with_celery:
+            services = stack.enter_context(local.running())[0]
+            env |= {"DATABASE_URL": services.database_url()} | services.broker_env("server")
+
+        def run(*arguments: str) -> str:
+            return subprocess.check_output([*_CROSSFIX, *arguments], env=env, text=True).strip()
+
+        def start(*arguments: str, **more: str) -> subprocess.Popen[str]:
+            process = subprocess.Popen(
+                [*_CROSSFIX, *arguments],
+                env=env | more,
+                stdout=subprocess.PIPE,
+                stderr=stack.enter_context((data / f"{arguments[0]}.log").open("w")),
+                text=True,
+            )
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            return process
+
+        (data / "site" / "photos").mkdir(parents=True)
+        (data / "site" / site.map_path.name).symlink_to(site.map_path.resolve())
+        run("user", "create", "timer", "--no-password")
+        run("import", str(data / "site"))
+        lines = start("serve", "--port", "0").stdout or ()
+        url = next(found[1] for line in lines if (found := re.match(r"Serving at (\S+)/", line)))
+        if with_celery:
+            token = run("token", "worker", "timer")
+            start("worker", "--server", url, "--token", token, **services.broker_env("worker"))
+        headers = {"Authorization": f"Bearer {run('token', 'create', 'timer')}"}
+        with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=120) as client:
+            yield client
+
+
+def _ms(locator: Locator, photo: Path) -> float:
+    started = time.perf_counter()
+    locator.locate(photo)
+    return 1000 * (time.perf_counter() - started)
+
+
+def _warm_ms(locator: Locator, photo: Path) -> float:
+    locator.locate(photo)
+    return _ms(locator, photo)
+
+
+def _base64(path: Path) -> str:
+    return base64.b64encode(path.read_bytes()).decode()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Files for production, and the same services on loopback for the demo, benchmarks and tests."""

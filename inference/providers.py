@@ -1,0 +1,84 @@
+"""Which hardware runs the network: what was asked for, and ONNX Runtime sessions that honour it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from localization.errors import BadOption, ProviderUnavailable
+
+NAMES = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+}
+PRECISIONS = ("fp32", "fp16", "int8")
+_HINTS = {
+    "cpu": "Install the package's cpu extra.",
+    "cuda": "It needs onnxruntime-gpu, an NVIDIA driver, and the CUDA and cuDNN that it was built "
+    "for. Or choose the provider cpu.",
+    "tensorrt": "It needs all that cuda does, and TensorRT's libraries. Or choose cuda.",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    provider: str = "auto"
+    """`auto` takes CUDA if it loads, and else the CPU."""
+    precision: str = "fp32"
+
+    @classmethod
+    def from_environment(cls) -> "Choice":
+        provider = os.environ.get("CROSSFIX_PROVIDER", "").lower() or "auto"
+        usual = "fp16" if provider == "tensorrt" else "fp32"
+        return cls(provider, os.environ.get("CROSSFIX_PRECISION", "").lower() or usual)
+
+    def __post_init__(self) -> None:
+        if self.provider not in ("auto", *NAMES):
+            raise BadOption(f"{self.provider!r} is no provider.", f"Use auto, {', '.join(NAMES)}.")
+        if self.precision not in (PRECISIONS if self.provider == "tensorrt" else PRECISIONS[:1]):
+            raise BadOption(
+                f"The provider {self.provider} has no precision {self.precision!r}.",
+                "All have fp32, and tensorrt also fp16 and int8.",
+            )
+
+
+def unavailable(provider: str, cause: str) -> ProviderUnavailable:
+    return ProviderUnavailable(
+        f"The provider {provider} cannot be used: {cause}.", _HINTS[provider]
+    )
+
+
+def is_offered(provider: str) -> bool:
+    import onnxruntime
+
+    return NAMES[provider] in onnxruntime.get_available_providers()
+
+
+def open_session(
+    model: Path, provider: str, warm_up: dict[str, Any], options: dict[str, str] | None = None
+) -> Any:
+    """A session that has run once on that provider, and will not move to another."""
+    import onnxruntime
+
+    if not is_offered(provider):
+        raise unavailable(provider, "this build of ONNX Runtime lacks it")
+    settings = onnxruntime.SessionOptions()
+    # Idle threads would spin on the cores that the search needs next.
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if provider == "cpu":
+        return onnxruntime.InferenceSession(model, settings, [NAMES["cpu"]])
+    # Its default search for the best convolution is repeated for every new shape.
+    cuda = (NAMES["cuda"], {"cudnn_conv_algo_search": "HEURISTIC"})
+    wanted = [cuda] if provider == "cuda" else [(NAMES[provider], options or {}), cuda]
+    try:
+        session = onnxruntime.InferenceSession(model, settings, wanted, enable_fallback=False)
+        session.disable_fallback()
+        # A provider whose libraries are missing is left out with only a warning.
+        if session.get_providers()[0] == NAMES[provider]:
+            session.run(None, warm_up)
+    except Exception as error:  # Its errors have no common base.
+        raise unavailable(provider, " ".join(str(error).split())[-300:]) from error
+    if session.get_providers()[0] != NAMES[provider]:
+        raise unavailable(provider, "its libraries did not load")
+    return session

@@ -1,0 +1,1 @@
+"""Locates photos for a server, over HTTP alone. docs/workers.md describes the protocol."""

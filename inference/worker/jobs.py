@@ -1,0 +1,71 @@
+"""The job function: from what a claim returned to what the worker reports."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from inference.worker.attempts import Attempt, Json
+from localization.options import LocateOptions
+
+
+def run_job(attempt: Attempt, locator: Any) -> Json:
+    options = LocateOptions.from_json(attempt.job["options"])
+    with tempfile.TemporaryDirectory(prefix="crossfix-job-") as scratch:
+        folder = Path(scratch)
+        locator.use_references(_references(attempt, locator, folder))
+        if attempt.job["kind"] == "walk":
+            return _walk(attempt, locator, options, folder)
+        photo = attempt.job["photo"]
+        attempt.download(photo, folder / "photo")
+        started = time.perf_counter()
+        report = locator.locate(folder / "photo", options, _position(photo)).to_report()
+        if attempt.job["kind"] == "call":
+            report["locate_ms"] = round(1000 * (time.perf_counter() - started), 1)
+        return report
+
+
+def _references(attempt: Attempt, locator: Any, folder: Path) -> list[Any]:
+    # Imported at the first job, like the engine.
+    from localization.frames import PixelPose
+    from localization.known import Reference
+    from localization.truth import Truth
+
+    @contextmanager
+    def fetched(source: Json) -> Iterator[Path]:
+        attempt.download(source, folder / "reference")
+        yield folder / "reference"
+
+    return [
+        Reference(
+            each["id"],
+            each["name"],
+            each["sha256"],
+            Truth(*locator.map.frame.ground_pose(PixelPose(**each["pose"]))),
+            LocateOptions.from_json(each["options"]),
+            partial(fetched, each),
+            each["fitted"],
+        )
+        for each in attempt.job["references"]
+    ]
+
+
+def _position(source: Json) -> Any:
+    from localization.positions import Position
+
+    return source["position"] and Position.from_json(source["position"])
+
+
+def _walk(attempt: Attempt, locator: Any, options: LocateOptions, folder: Path) -> Json:
+    members = attempt.job["members"]
+    paths = [folder / str(index) for index in range(len(members))]
+    for member, path in zip(members, paths, strict=True):
+        attempt.download(member, path)
+    positions = dict(zip(paths, map(_position, members), strict=True))
+    results = zip(members, locator.locate_all(paths, options, positions), strict=True)
+    return {
+        "members": [{"id": member["id"], "result": each.to_report()} for member, each in results]
+    }

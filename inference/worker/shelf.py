@@ -1,0 +1,74 @@
+"""The maps that a worker has at hand: on its disk by hash, and the last few open."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from inference.worker.attempts import Attempt, hash_name
+from localization.folders import cache_dir
+
+MAPS_KEPT = 4
+SENT_MAPS_KEPT = 32
+# A single call on another map must not cost a batch its warm one.
+OPEN_AT_ONCE = 3
+
+
+class Shelf:
+    """`open_locator` takes the arguments of `inference.Locator`."""
+
+    def __init__(self, open_locator: Callable[..., Any]) -> None:
+        self._open_locator = open_locator
+        self._open: dict[tuple[Any, ...], tuple[Path, Any]] = {}
+        self._attempt: Attempt | None = None
+        self._folder = cache_dir() / "worker"
+        # It holds copies of the projects' maps.
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def locator_for(self, attempt: Attempt, model: Path | None) -> Any:
+        source, self._attempt = attempt.job["map"], attempt
+        path = self._fetch(attempt)
+        key = (path, source["metres_per_pixel"], model)
+        if key not in self._open:
+            if len(self._open) >= OPEN_AT_ONCE:
+                self._open.pop(next(iter(self._open)))[1].close()
+            attempt.show_progress("Loading the model", 0, 0)
+            self._open[key] = (
+                path,
+                self._open_locator(
+                    path,
+                    metres_per_pixel=source["metres_per_pixel"],
+                    model=model,
+                    progress=self._show_progress,
+                    # Calls bring ever new maps, so each takes its index along when it goes.
+                    index_folder=path.parent / "index" if source.get("passing") else None,
+                ),
+            )
+        attempt.progress = None
+        self._open[key] = self._open.pop(key)
+        return self._open[key][1]
+
+    def _fetch(self, attempt: Attempt) -> Path:
+        source = attempt.job["map"]
+        name = hash_name(source["sha256"])
+        passing = source.get("passing")
+        entry = self._folder / "sent" / name if passing else self._folder / f"{name}.tif"
+        path = entry / "map" if passing else entry
+        if not path.exists():
+            attempt.show_progress("Fetching the map", 0, 0)
+            attempt.download(source, path)
+            others = set(entry.parent.glob("*" if passing else "*.tif")) - {entry}
+            kept = SENT_MAPS_KEPT if passing else MAPS_KEPT
+            # Another worker on this machine may be tidying too.
+            with suppress(OSError):
+                for stale in sorted(others, key=os.path.getatime, reverse=True)[kept - 1 :]:
+                    shutil.rmtree(stale) if passing else stale.unlink()
+        os.utime(entry, (time.time(), entry.stat().st_mtime))
+        return path
+
+    def _show_progress(self, label: str, done: int, total: int) -> None:
+        if self._attempt is not None:
+            self._attempt.show_progress(label, done, total)

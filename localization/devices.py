@@ -1,0 +1,18 @@
+"""Where the pose search does its arithmetic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    xp: Any
+    """NumPy, or a library with its interface whose arrays live on a GPU."""
+    to_host: Callable[[Any], np.ndarray]
+
+
+CPU = Device("cpu", np, np.asarray)

@@ -1,0 +1,181 @@
+import base64
+import math
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from rest_framework import serializers
+
+from localization.options import MAX_TOP_K, LocateOptions
+from localization.positions import Position
+from localization.profiles import CameraProfile
+from webapp import limits
+from webapp.calls import services
+from webapp.calls.answers import final_answer
+from webapp.calls.models import SingleCall
+from webapp.calls.sockets import ticket_for
+from webapp.errors import BadRequest, Conflict
+from webapp.jobs.models import QUEUES
+from webapp.maps.models import Map
+from webapp.origins import origin_of
+from webapp.projects.access import projects_of
+from webapp.routing import Call, endpoint
+from webapp.shapes import Box, Finite, Id, Pixel, Shape
+from webapp.waiting import ForNow
+
+_LENS_FIELDS = ("tilt_deg", "field_of_view_deg")
+
+
+class Base64(serializers.Field):
+    """As people make it: wrapped or not, URL-safe or not, padded or not, or a data: URL."""
+
+    def to_internal_value(self, data: Any) -> bytes:
+        try:
+            text = data.partition(",")[2] if data.startswith("data:") else data
+            plain = text.encode("ascii").translate(bytes.maketrans(b"-_", b"+/"), b" \t\r\n=")
+            return base64.b64decode(plain + b"=" * (-len(plain) % 4), validate=True)
+        except (AttributeError, ValueError):
+            raise serializers.ValidationError("Give the file's bytes as base64 text.") from None
+
+
+class GivenPrior(Shape):
+    """Where the camera is thought to be, in place of the photo's tags. It is a soft hint."""
+
+    x = Pixel(required=False, help_text="In the map's pixels, with `y`.")
+    y = Pixel(required=False)
+    theta = Finite(required=False, help_text="Radians, clockwise from the raster's up.")
+    lat = Finite(min_value=-90, max_value=90, required=False, help_text="WGS 84, with `lon`.")
+    lon = Finite(min_value=-180, max_value=180, required=False)
+    heading_deg = Finite(required=False, help_text="Clockwise from true north.")
+    error_m = Finite(min_value=0.01, max_value=1e5, required=False, help_text="Default 10.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        given = set(attrs)
+        if any(len(given & pair) == 1 for pair in ({"x", "y"}, {"lat", "lon"})):
+            raise serializers.ValidationError("Give x with y, or lat with lon.")
+        if given & {"x", "theta"} and given & {"lat", "heading_deg"}:
+            raise serializers.ValidationError("Give it in pixels or on the globe, not both.")
+        if "theta" in given and "x" not in given:
+            raise serializers.ValidationError("theta needs x and y.")
+        if "error_m" in given and not given & {"x", "lat"}:
+            raise serializers.ValidationError("error_m needs a position.")
+        if abs(attrs.get("theta", 0)) > math.tau:
+            raise serializers.ValidationError("theta is in radians, from 0 to 2π.")
+        return attrs
+
+
+class Poll(Shape):
+    wait_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=0)
+
+
+class Localize(Shape):
+    ground_image = Base64(help_text="The photo's file.")
+    satellite_image = Base64(required=False, help_text="An overhead image's file, or give `map`.")
+    metres_per_pixel = Finite(required=False, help_text="Of an image with no georeference.")
+    map = Id(required=False, help_text="The id of a map in one of your projects.")
+    prior = GivenPrior(required=False)
+    ignore_priors = serializers.BooleanField(required=False, help_text="Ignore the photo's tags.")
+    area_px = Box(required=False, help_text="x0, y0, x1, y1: search only here.")
+    camera = serializers.CharField(
+        max_length=200, required=False, help_text="A kind of camera, or a profile of the project."
+    )
+    camera_height_m = Finite(required=False, help_text="For a photo whose tags do not say.")
+    tilt_deg = Finite(required=False, help_text="0 looks down and 90 is level.")
+    field_of_view_deg = Finite(required=False, help_text="Across the photo's width.")
+    top_k = serializers.IntegerField(min_value=1, max_value=MAX_TOP_K, required=False)
+    queue = serializers.ChoiceField(QUEUES, required=False, help_text="Only on such a worker.")
+    wait_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=200)
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        # Generated clients send null for what they leave out.
+        if isinstance(data, dict):
+            data = {name: value for name, value in data.items() if value is not None}
+        return super().to_internal_value(data)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if ("satellite_image" in attrs) == ("map" in attrs):
+            raise serializers.ValidationError("Give either satellite_image or map.")
+        if "map" in attrs and "metres_per_pixel" in attrs:
+            raise serializers.ValidationError("A stored map has its own metres_per_pixel.")
+        if attrs.get("prior") and attrs.get("ignore_priors"):
+            raise serializers.ValidationError("Give either prior or ignore_priors.")
+        return attrs
+
+
+@endpoint("POST", None, Localize, slow=True, most_bytes=limits.CALL_BYTES)
+def localize(call: Call) -> HttpResponseBase:
+    data, shared, queue = call.data, {}, ""
+    overhead: Map | services.SentMap
+    if "map" in data:
+        maps = Map.objects.filter(project__in=projects_of(call.user)).select_related("project")
+        overhead = get_object_or_404(maps, pk=data["map"])
+        if not overhead.is_scaled:
+            raise Conflict(f"{overhead} has no scale yet.", "Give it one, or control points.")
+        shared, queue = overhead.project.options, overhead.project.queue
+    else:
+        overhead = services.SentMap(data["satellite_image"], data.get("metres_per_pixel"))
+    single = services.submit(
+        call.user,
+        data["ground_image"],
+        overhead,
+        _options(shared, data),
+        _position(data.get("prior")),
+        data.get("queue", queue),
+    )
+    return _pending(call, single)
+
+
+@endpoint("GET", None, Poll)
+def show_call(call: Call, key: UUID) -> HttpResponseBase:
+    single = get_object_or_404(SingleCall, key=key, user=call.user)
+    reply = _pending(call, single)
+    if answer := final_answer(key):
+        reply.put(answer)
+        reply.wait_s = 0
+    return reply
+
+
+def _pending(call: Call, single: SingleCall) -> ForNow:
+    url = reverse("api-call", args=[single.key])
+    socket = f"ws{origin_of(call.request).removeprefix('http')}{url}/socket"
+    body = {
+        "id": single.key,
+        "status": single.state,
+        "progress": single.progress,
+        "poll_url": url,
+        "websocket_url": f"{socket}?ticket={ticket_for(single.key)}",
+    }
+    wait_s = call.data["wait_ms"] / 1000
+    reply = ForNow((202, body), single.topic, wait_s, lambda: final_answer(single.key))
+    reply["Location"], reply["Cache-Control"] = url, "no-store"
+    return reply
+
+
+def _options(shared: dict[str, Any], data: dict[str, Any]) -> LocateOptions:
+    names = ("top_k", "ignore_priors", "camera", "camera_height_m", "area_px")
+    own = {name: data[name] for name in names if name in data}
+    # A prior that the caller gives outright holds even where the project ignores tags.
+    options = LocateOptions.from_json(
+        shared | own | ({"ignore_priors": False} if data.get("prior") else {})
+    )
+    if not (lens := {name: data[name] for name in _LENS_FIELDS if name in data}):
+        return options
+    profile = options.profile_for("")
+    if profile is None:
+        if options.camera is None:
+            raise BadRequest(f"{next(iter(lens))} needs camera.", "Say perspective or drone.")
+        profile = CameraProfile.from_json({"name": "of the call", "kind": options.camera})
+    profile = replace(profile, **lens)
+    return replace(options, camera=profile.name, profiles=(profile,))
+
+
+def _position(prior: dict[str, float] | None) -> Position | None:
+    if not prior:
+        return None
+    turns = {"theta": math.tau, "heading_deg": 360}
+    fields: dict[str, Any] = {name: prior.get(name) for name in ("lat", "lon", "error_m")}
+    fields |= {name: prior[name] % turn for name, turn in turns.items() if name in prior}
+    return Position(xy_px=(prior["x"], prior["y"]) if "x" in prior else None, **fields)

@@ -1,0 +1,54 @@
+"""Reads the environment's variables, and names the one that is wrong."""
+
+import math
+import os
+from typing import Any
+
+import environ
+
+from localization.errors import BadOption
+from webapp import state
+
+
+def number(name: str, default: float, least: float) -> float:
+    text = os.environ.get(name) or str(default)
+    try:
+        if least <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise BadOption(f"{name} holds {text!r}.", f"Give a number of at least {least:g}.")
+
+
+def database() -> dict[str, Any]:
+    url = os.environ.get("DATABASE_URL")
+    if not url:
+        return sqlite(state.data_dir() / state.DATABASE_NAME)
+    try:
+        given = environ.Env.db_url_config(url) if url.startswith("postgres") else {}
+    except ValueError:
+        given = {}
+    if not given.get("NAME"):
+        raise BadOption(
+            "DATABASE_URL does not name a PostgreSQL database.",
+            "Give postgres://USER:PASSWORD@HOST:PORT/NAME, with %-escapes in the password.",
+        )
+    # Without these, a database that vanishes would hold each thread for a quarter of an hour.
+    patience = {"connect_timeout": 5, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
+    options = patience | given.get("OPTIONS", {})
+    return given | {"OPTIONS": options, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+
+
+def sqlite(path: os.PathLike[str]) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "CONN_MAX_AGE": 600,
+        "OPTIONS": {
+            # A deferred transaction that reads and then writes fails at once when it meets
+            # another writer. An immediate one waits its turn.
+            "transaction_mode": "IMMEDIATE",
+            "init_command": "PRAGMA journal_mode=WAL",
+            "timeout": 30,
+        },
+    }

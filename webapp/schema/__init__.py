@@ -1,0 +1,1 @@
+"""The OpenAPI document. Its requests come from the endpoints' own shapes."""

@@ -1,0 +1,1 @@
+"""Signed messages to other systems about a project's results and decisions."""

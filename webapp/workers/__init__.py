@@ -1,0 +1,1 @@
+"""Workers: their tokens, their leases on work, and the calls that they make."""

@@ -1,0 +1,79 @@
+"""All that a worker is told of a job or a single call, as plain data."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from webapp.calls.models import SingleCall
+from webapp.jobs import references, walks
+from webapp.jobs.models import Job
+from webapp.maps.models import Map
+from webapp.photos.models import Photo
+from webapp.workers import model_files
+from webapp.workers.leases import Work
+
+Json = dict[str, Any]
+HEARTBEAT_S = 1.0
+
+
+def assignment(work: Work) -> Json:
+    base = reverse("worker-photo", args=["jobs" if isinstance(work, Job) else "calls", work.pk])
+    base = base.removesuffix("/photo")
+    own, known = _of_job(work, base) if isinstance(work, Job) else _of_call(work, base)
+    return own | {
+        "id": work.pk,
+        "attempt": work.attempts,
+        "attempt_token": work.attempt_token,
+        "heartbeat_s": HEARTBEAT_S,
+        "lease_s": settings.LEASE_S,
+        "options": work.options,
+        "model": model_files.current_id(),
+        "references": [
+            references.reference_json(each) | {"url": f"{base}/reference?id={each.decision_id}"}
+            for each in known
+        ],
+        "report": {name: f"{base}/{name}" for name in ("heartbeat", "result", "release")},
+    }
+
+
+def _of_job(job: Job, base: str) -> tuple[Json, list[Photo]]:
+    def source(of: Job, query: str = "") -> Json:
+        own, position = of.photo, of.photo.position_on(job.map)
+        file = {"url": f"{base}/photo{query}", "sha256": own.sha256, "name": own.name}
+        return file | {"position": position and asdict(position)}
+
+    members = sorted(walks.members_of(job), key=lambda member: job.members.index(member.pk))
+    return {
+        "kind": job.kind,
+        "photo": source(job),
+        "members": [{"id": each.pk, **source(each, f"?id={each.pk}")} for each in members],
+        "map": _stored_map(job.map, base),
+    }, references.for_job(job)
+
+
+def _of_call(call: SingleCall, base: str) -> tuple[Json, list[Photo]]:
+    photo = {"url": f"{base}/photo", "sha256": call.photo_sha256, "name": "ground_image"}
+    sent = {"url": f"{base}/map", "sha256": call.map_sha256, "passing": True}
+    overhead, known = sent | {"metres_per_pixel": call.metres_per_pixel}, []
+    if call.map is not None:
+        overhead = _stored_map(call.map, base)
+        # The photos' poses are in the pixels of the map that is in use.
+        if call.map.is_current:
+            others = references.usable(call.map.project).exclude(sha256=call.photo_sha256)
+            known = references.offered(others, call.expected_px)
+    return {
+        "kind": "call",
+        "photo": photo | {"position": call.position},
+        "members": [],
+        "map": overhead,
+    }, known
+
+
+def _stored_map(overhead: Map, base: str) -> Json:
+    return {
+        "url": f"{base}/map",
+        "sha256": overhead.sha256,
+        "metres_per_pixel": overhead.given_metres_per_pixel,
+    }

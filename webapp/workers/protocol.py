@@ -1,0 +1,197 @@
+"""The server's side of the worker protocol; docs/workers.md describes it."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from rest_framework import serializers
+from rest_framework.decorators import api_view, authentication_classes
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from webapp import bells, limits
+from webapp.calls.models import SingleCall
+from webapp.jobs import walks
+from webapp.jobs.models import QUEUES, Job, Kind
+from webapp.jobs.results import ReportedResult
+from webapp.photos.models import Photo
+from webapp.shapes import Finite, Id, parse
+from webapp.storage import send_file
+from webapp.waiting import Answer, ForNow
+from webapp.workers import leases, model_files
+from webapp.workers.assignments import assignment
+from webapp.workers.fleet import TokenBearer, WorkerBearer
+from webapp.workers.leases import Work
+from webapp.workers.models import Worker
+
+View = Callable[..., HttpResponseBase]
+_TABLES: dict[str, type[Work]] = {"jobs": Job, "calls": SingleCall}
+_BYTES = "application/octet-stream"
+
+
+def _text() -> serializers.CharField:
+    return serializers.CharField(max_length=200, required=False)
+
+
+class Hello(serializers.Serializer):
+    queue = serializers.ChoiceField(QUEUES)
+    host, version, provider, precision, search, model = (_text() for _ in range(6))
+    jobs = Id(default=0)
+    photo_s = Finite(min_value=0, allow_null=True, default=None)
+
+
+class Claim(serializers.Serializer):
+    queue = serializers.ChoiceField(QUEUES, required=False)
+    wait_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=0)
+
+
+class Progress(serializers.Serializer):
+    label = serializers.CharField(max_length=200)  # type: ignore[assignment]
+    done = serializers.IntegerField(min_value=0)
+    total = serializers.IntegerField(min_value=0)
+
+
+class Heartbeat(serializers.Serializer):
+    progress = Progress(allow_null=True, default=None)
+
+
+class Member(serializers.Serializer):
+    id = Id()
+
+
+class MemberResult(Member):
+    result = ReportedResult()
+
+
+class WalkResults(serializers.Serializer):
+    members = MemberResult(many=True)
+
+
+class Release(serializers.Serializer):
+    reason = serializers.CharField(max_length=1000)
+
+
+def worker_view(*methods: str) -> Callable[[Callable[..., HttpResponseBase | None]], View]:
+    def wrap(act: Callable[..., HttpResponseBase | None]) -> View:
+        @api_view(list(methods))
+        @authentication_classes([WorkerBearer])
+        def view(request: Request, **ids: Any) -> HttpResponseBase:
+            return act(request, cast(Worker, request.user), **ids) or Response(status=204)
+
+        return view
+
+    return wrap
+
+
+def attempt_view(
+    method: str,
+) -> Callable[[Callable[[Request, Work], HttpResponseBase | None]], View]:
+    """A call that only the attempt now holding the work may make."""
+
+    def wrap(act: Callable[[Request, Work], HttpResponseBase | None]) -> View:
+        def view(request: Request, worker: Worker, table: str, pk: int) -> HttpResponseBase | None:
+            if table not in _TABLES:
+                raise Http404
+            token = request.headers.get("Crossfix-Attempt", "")
+            return act(request, leases.held(_TABLES[table], pk, worker, token))
+
+        return worker_view(method)(view)
+
+    return wrap
+
+
+@worker_view("POST", "DELETE")
+def hello(request: Request, worker: Worker) -> None:
+    rows = Worker.objects.filter(pk=worker.pk)
+    if request.method == "DELETE":
+        leases.release_all(worker, "the worker was stopped", counts=False)
+        rows.delete()
+        return
+    facts = parse(Hello, request.data)
+    rows.update(queue=facts.pop("queue"), facts=facts, last_seen_at=timezone.now())
+
+
+@api_view(["GET"])
+@authentication_classes([TokenBearer])
+def model(request: Request) -> Response:
+    offer = model_files.offer()
+    return Response(offer) if offer else Response(status=202)
+
+
+@api_view(["GET"])
+@authentication_classes([TokenBearer])
+def model_file(request: Request, sha256: str) -> HttpResponseBase:
+    return send_file(model_files.path_of(sha256), _BYTES)
+
+
+@worker_view("POST")
+def claim(request: Request, worker: Worker) -> HttpResponseBase:
+    def look() -> Answer | None:
+        # Its token may have been revoked during the wait.
+        if (still := Worker.objects.filter(pk=worker.pk).defer("facts").first()) is None:
+            return 204, None
+        work = leases.claim(still)
+        return (200, assignment(work)) if work else None
+
+    asked = parse(Claim, request.data)
+    # Its first claim may be ahead of its first hello.
+    if asked.get("queue", worker.queue) != worker.queue:
+        worker.queue = asked["queue"]
+        worker.save(update_fields=["queue"])
+    leases.take_back_lapsed(worker)
+    if work := leases.claim(worker) or (walks.plan() and leases.claim(worker)):
+        return Response(assignment(work))
+    return ForNow((204, None), bells.WORK, asked["wait_ms"] / 1000, look)
+
+
+@attempt_view("GET")
+def photo(request: Request, work: Work) -> HttpResponseBase:
+    if isinstance(work, SingleCall):
+        return send_file(work.photo_path, _BYTES)
+    if work.kind == Kind.WALK:
+        wanted = parse(Member, request.query_params)["id"]
+        work = get_object_or_404(walks.members_of(work), pk=wanted)
+    return send_file(work.photo.original_path, _BYTES)
+
+
+@attempt_view("GET")
+def reference(request: Request, work: Work) -> HttpResponseBase:
+    """Also one that was withdrawn meanwhile: a result that leans on it is not stored."""
+    if work.map is None:
+        raise Http404
+    decided = Photo.everything.filter(project=work.map.project_id)
+    found = get_object_or_404(decided, decisions=parse(Member, request.query_params)["id"])
+    return send_file(found.original_path, _BYTES)
+
+
+@attempt_view("GET")
+def overhead_map(request: Request, work: Work) -> HttpResponseBase:
+    if work.map is None:
+        return send_file(work.map_path, _BYTES)
+    return send_file(work.map.path, "image/tiff")
+
+
+@attempt_view("POST")
+def heartbeat(request: Request, work: Work) -> None:
+    leases.heartbeat(work, parse(Heartbeat, request.data)["progress"])
+
+
+@attempt_view("POST")
+def result(request: Request, work: Work) -> None:
+    is_walk = isinstance(work, Job) and work.kind == Kind.WALK
+    reported = parse(WalkResults if is_walk else ReportedResult, request.data)
+    with leases.still_held(work):
+        if is_walk:
+            members = {member["id"]: member["result"] for member in reported["members"]}
+            leases.finish_walk(cast(Job, work), members)
+        else:
+            leases.finish(work, reported)
+
+
+@attempt_view("POST")
+def release(request: Request, work: Work) -> None:
+    reason = parse(Release, request.data)["reason"]
+    with leases.still_held(work):
+        leases.release(work, reason)
