@@ -4,6 +4,7 @@ python -m benchmarks.api [SITE] [--clients N]
 """
 
 import base64
+import io
 import json
 import os
 import re
@@ -21,6 +22,7 @@ from typing import Any
 import click
 import httpx
 import numpy as np
+from PIL import Image
 
 from deploy import local
 from inference import Locator
@@ -29,7 +31,7 @@ from localization.simulator.sites import write_site
 from localization.sites import Site, read_site
 
 _CROSSFIX = (sys.executable, "-m", "crossfix")
-_ROUNDS = 60
+_ROUNDS = 40
 
 
 @click.command()
@@ -56,18 +58,27 @@ def _measure(
         headers = {"Content-Type": "application/json"}
         return client.post("/api/v1/localize", content=body, headers=headers)
 
-    own = {"ground_image": _base64(photo), "wait_ms": 60_000}
-    sent = {"satellite_image": _base64(site.map_path), "metres_per_pixel": site.metres_per_pixel}
-    maps: dict[str, dict[str, Any]] = {
-        "stored map": {"map": 1},
-        f"{site.map_path.stat().st_size // 1000} kB map sent": sent,
-    }
+    own = {"ground_image": _base64(photo.read_bytes()), "wait_ms": 60_000}
+    frame = locator.map.frame
+    whole = locator.map.read_window(0, 0, frame.width, frame.height, frame.width, frame.height)
+    Image.fromarray(whole.rgb).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    maps: dict[str, dict[str, Any]] = {"stored map": {"map": 1}}
+    for content, scale in [
+        (jpeg.getvalue(), frame.metres_per_pixel[0]),
+        (site.map_path.read_bytes(), site.metres_per_pixel),
+    ]:
+        sent = {"satellite_image": _base64(content), "metres_per_pixel": scale}
+        maps[f"{len(content) // 1000} kB map sent"] = sent
     bodies = {name: json.dumps(own | fields).encode() for name, fields in maps.items()}
-    for name, body in bodies.items():
+    cases = [(name, body, 0.0) for name, body in bodies.items()]
+    # By then a Celery worker has gone back to waiting at Redis.
+    cases.append(("after a pause", bodies["stored map"], 3.5))
+    for name, body, pause_s in cases:
         while call(body).status_code == 202:
             pass
         rows = []
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS // 4 if pause_s else _ROUNDS):
+            time.sleep(pause_s)
             started = time.perf_counter()
             reply = call(body).raise_for_status()
             call_ms = 1000 * (time.perf_counter() - started)
@@ -78,9 +89,11 @@ def _measure(
             f"{f'{mode}, {name}':32}{direct_ms:8.0f}{call_ms:8.0f}{call_ms / direct_ms:8.2f}"
             f"{added_ms:8.1f}{np.percentile(rows, 95, axis=0)[2]:8.1f}"
         )
+    if not clients:
+        return
     started = time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
-        replies = pool.map(call, [bodies["stored map"]] * 4 * clients)
+        replies = pool.map(call, [bodies["stored map"]] * 3 * clients)
         statuses = Counter(reply.status_code for reply in replies)
     each_ms = 1000 * (time.perf_counter() - started) / statuses.total()
     click.echo(f"  {clients} clients at once: {dict(statuses)}, one answer in {each_ms:.0f} ms")
@@ -135,8 +148,8 @@ def _warm_ms(locator: Locator, photo: Path) -> float:
     return _ms(locator, photo)
 
 
-def _base64(path: Path) -> str:
-    return base64.b64encode(path.read_bytes()).decode()
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 if __name__ == "__main__":

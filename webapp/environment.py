@@ -36,7 +36,7 @@ def database() -> dict[str, Any]:
     # Without these, a database that vanishes would hold each thread for a quarter of an hour.
     patience = {"connect_timeout": 5, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
     options = patience | given.get("OPTIONS", {})
-    return given | {"OPTIONS": options, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+    return given | {"OPTIONS": options, "CONN_MAX_AGE": 600}
 
 
 def sqlite(path: os.PathLike[str]) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def _start_chores(stopping: threading.Event) -> None:
     if connection.vendor == "postgresql":
         repeat(partial(bells.relay, stopping), bells.LOOK_EVERY_S, stopping)
     if broker_url():
-        repeat(dispatching.Dispatcher().wake_workers, bells.LOOK_EVERY_S, stopping, bells.WORK)
+        dispatching.Dispatcher().start(stopping)
     if store := bucket():
         repeat(partial(tidying.carry_out_removals, store), 5, stopping)
         repeat(partial(tidying.tidy_cache, store), 3600, stopping)

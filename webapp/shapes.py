@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from rest_framework import serializers
 
 
 def parse(shape: type[serializers.Serializer], data: Any) -> dict[str, Any]:
-    serializer = shape(data=data)
-    serializer.is_valid(raise_exception=True)
-    return dict(serializer.validated_data)
+    if data is None:
+        raise serializers.ValidationError("The body must be a JSON object.")
+    return dict(_checker(shape).run_validation(data))
+
+
+@cache
+def _checker(shape: type[serializers.Serializer]) -> serializers.Serializer:
+    """Making a serializer copies all its fields, which takes longer than checking with it."""
+    return shape()
 
 
 class Shape(serializers.Serializer):

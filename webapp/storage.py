@@ -30,11 +30,12 @@ _FETCHING = [threading.Lock() for _ in range(256)]
 
 
 @contextmanager
-def new_folder(folder: Path) -> Iterator[None]:
+def new_folder(folder: Path, marked: bool = True) -> Iterator[None]:
     """Make a folder that is gone again if the block fails, or is swept up after a kill."""
     folder.mkdir(parents=True)
     try:
-        (folder / UNFINISHED).touch()
+        if marked:
+            (folder / UNFINISHED).touch()
         yield
     except BaseException as error:
         # A commit that was cut off may have gone through. The sweep finds out.

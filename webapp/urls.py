@@ -149,6 +149,7 @@ worker_api: list[URLPattern | URLResolver] = [
 version_1: list[URLPattern | URLResolver] = [
     api("localize", "localize", calls.localize),
     api("localize/<uuid:key>", "call", calls.show_call),
+    path("worker/", include(worker_api)),
     api("account", "account", accounts.show_account, accounts.change_email),
     api("account/password", "password", accounts.change_password),
     api("account/join", "join", members.accept_invitation),
@@ -167,11 +168,11 @@ version_1: list[URLPattern | URLResolver] = [
     ),
     path("projects/<int:project_id>/", include(project_api)),
     path("server/", include(server_api)),
-    path("worker/", include(worker_api)),
     path("openapi.json", schema.document, name="schema"),
     path("docs", schema.docs, name="docs"),
 ]
 urlpatterns = [
+    path("api/v1/", include(version_1)),
     path("", pages.project_list, name="projects"),
     path("sign-in", account_pages.SignIn.as_view(), name="sign-in"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
@@ -183,6 +184,5 @@ urlpatterns = [
     path("setup/<slug:token>", account_pages.setup, name="setup"),
     path("join/<slug:token>", pages.join, name="join"),
     path("projects/<int:project_id>/", include(project_pages)),
-    path("api/v1/", include(version_1)),
     re_path("^api/", no_such_call, name="no-such-call"),
 ]

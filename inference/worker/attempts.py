@@ -25,14 +25,18 @@ class JobLost(Exception):
 class Attempt:
     """One claim of one job, and every call made under it."""
 
-    def __init__(self, client: httpx.Client, job: Json) -> None:
-        self.job = job
+    def __init__(self, client: httpx.Client, job: Json, attached: bytes = b"") -> None:
+        """`attached` is the job's photo, where that came with the claim."""
+        self.job, self._attached = job, attached
         self.progress: Json | None = None
         self._client = client
         self._headers = {"Crossfix-Attempt": job["attempt_token"]}
 
     def download(self, source: Json, path: Path) -> None:
-        self._patiently(lambda: download(self._client, source, path, self._headers))
+        if self._attached and hashlib.sha256(self._attached).hexdigest() == source["sha256"]:
+            path.write_bytes(self._attached)
+        else:
+            self._patiently(lambda: download(self._client, source, path, self._headers))
 
     def report(self, kind: str, body: Json) -> None:
         self._patiently(lambda: self._post(kind, body))

@@ -1,6 +1,5 @@
 """The job function: from what a claim returned to what the worker reports."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,20 +11,19 @@ from inference.worker.attempts import Attempt, Json
 from localization.options import LocateOptions
 
 
-def run_job(attempt: Attempt, locator: Any) -> Json:
+def run_job(attempt: Attempt, locator: Any, folder: Path) -> Json:
+    """`folder` is empty, and for this job alone."""
     options = LocateOptions.from_json(attempt.job["options"])
-    with tempfile.TemporaryDirectory(prefix="crossfix-job-") as scratch:
-        folder = Path(scratch)
-        locator.use_references(_references(attempt, locator, folder))
-        if attempt.job["kind"] == "walk":
-            return _walk(attempt, locator, options, folder)
-        photo = attempt.job["photo"]
-        attempt.download(photo, folder / "photo")
-        started = time.perf_counter()
-        report = locator.locate(folder / "photo", options, _position(photo)).to_report()
-        if attempt.job["kind"] == "call":
-            report["locate_ms"] = round(1000 * (time.perf_counter() - started), 1)
-        return report
+    locator.use_references(_references(attempt, locator, folder))
+    if attempt.job["kind"] == "walk":
+        return _walk(attempt, locator, options, folder)
+    photo = attempt.job["photo"]
+    attempt.download(photo, folder / "photo")
+    started = time.perf_counter()
+    report = locator.locate(folder / "photo", options, _position(photo)).to_report()
+    if attempt.job["kind"] == "call":
+        report["locate_ms"] = round(1000 * (time.perf_counter() - started), 1)
+    return report
 
 
 def _references(attempt: Attempt, locator: Any, folder: Path) -> list[Any]:

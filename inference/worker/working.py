@@ -1,5 +1,6 @@
 """Claims jobs and sees them through. Every kind of worker runs this."""
 
+import json
 import logging
 import secrets
 import socket
@@ -8,6 +9,8 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 
@@ -25,7 +28,7 @@ log = logging.getLogger(__name__)
 CLAIM_URL = "/api/v1/worker/claim"
 HELLO_URL = "/api/v1/worker/hello"
 HELLO_EVERY_S = 4.0
-_CLAIM_WAIT_MS = 2000
+_CLAIM_WAIT_MS, _STAY_MS = 2000, 3000
 
 
 class Worker:
@@ -36,6 +39,7 @@ class Worker:
         """Why it stopped by itself."""
         self._client, self._engine, self._shelf = client, engine, Shelf(engine.open)
         self._done, self._spans_s = 0, deque[float](maxlen=50)
+        self._had_call = False
         # Several processes may share a token, and each must hold only its own job.
         client.headers["Crossfix-Worker"] = secrets.token_hex(8)
 
@@ -55,14 +59,19 @@ class Worker:
 
     def work_once(self, wait_ms: int = 0) -> bool:
         """Claim one job and see it through. Returns whether there was one."""
-        asking = {"wait_ms": wait_ms, "queue": self.queue}
+        asking = {"wait_ms": wait_ms, "queue": self.queue, "attach": True}
+        # Calls come in runs, and the next is answered sooner if the broker need not wake anyone.
+        asking["stay_ms"], self._had_call = _STAY_MS * self._had_call, False
         response = self._client.post(CLAIM_URL, json=asking).raise_for_status()
         if response.status_code == httpx.codes.NO_CONTENT:
             return False
-        attempt = Attempt(self._client, response.json())
-        with suppress(JobLost), attempt.heartbeats():
+        text, _, attached = response.content.partition(b"\n")
+        attempt, started = Attempt(self._client, json.loads(text), attached), time.perf_counter()
+        self._had_call = attempt.job["kind"] == "call"
+        with suppress(JobLost), attempt.heartbeats(), TemporaryDirectory(prefix="crossfix-") as own:
             try:
-                attempt.report("result", self._result_of(attempt))
+                attempt.report("result", self._result_of(attempt, Path(own)))
+                self._note_done(attempt.job, time.perf_counter() - started)
             except JobLost:
                 raise
             except Exception as error:  # Perhaps a passing fault; the server counts the attempts.
@@ -96,11 +105,11 @@ class Worker:
 
         threading.Thread(target=repeat, name="hello", daemon=True).start()
 
-    def _result_of(self, attempt: Attempt) -> Json:
-        job, started = attempt.job, time.perf_counter()
+    def _result_of(self, attempt: Attempt, folder: Path) -> Json:
+        job = attempt.job
         try:
             locator = self._shelf.locator_for(attempt, self._engine.model_for(job.get("model")))
-            report = run_job(attempt, locator)
+            report = run_job(attempt, locator, folder)
         except CrossfixError as error:
             if job["kind"] == "walk":
                 raise
@@ -114,12 +123,14 @@ class Worker:
             self.fault = CrossfixError.from_json(failure)
             self.stopping.set()
             raise self.fault
-        span_s, self._done = time.perf_counter() - started, self._done + 1
+        return report
+
+    def _note_done(self, job: Json, span_s: float) -> None:
+        self._done += 1
         if job["kind"] != "walk":
             self._spans_s.append(span_s)
         fields = {"job": job["id"], "kind": job["kind"], "seconds": round(span_s, 3)}
         log.info("Ran %(kind)s job %(job)s in %(seconds).2f s", fields, extra=fields)
-        return report
 
     def _note_failure(self, error: httpx.HTTPError) -> None:
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:

@@ -77,7 +77,7 @@ def test_a_lost_password_is_replaced_from_the_command_line(run):
 def test_a_token_from_the_command_line_opens_the_api(run, client):
     run("user", "create", "ana", "--password-stdin", stdin=PASSWORD)
     headers = {"Authorization": f"Bearer {run('token', 'create', 'ana').stdout.strip()}"}
-    assert client.get("/api/v1/projects", headers=headers).json() == {"projects": []}
+    assert client.get("/api/v1/projects", headers=headers).json() == {"projects": [], "total": 0}
 
 
 def test_an_import_that_was_cut_off_goes_on_in_its_own_project(run, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 from tests.webapp import files
 from tests.webapp.calls import WorkerClient, error_code
 from webapp.accounts.services import create_token, create_user
-from webapp.workers.dispatching import wake_ups_wanted
+from webapp.workers.dispatching import idle_workers, wake_ups_wanted
 from webapp.workers.models import Worker
 
 SERVER = "/api/v1/server"
@@ -71,13 +71,13 @@ def test_the_fastest_idle_workers_are_woken_and_no_more(admin, queue_up, photos,
     Worker.objects.filter(instance="w4").update(last_seen_at=timezone.now() - timedelta(minutes=1))
     admin.do("", "patch", queue=pinned)
     queue_up(photos)
-    assert wake_ups_wanted() == wanted
+    assert wake_ups_wanted(idle_workers()) == wanted
 
 
 def test_a_busy_worker_is_not_woken(queue_up, worker):
     queue_up(2)
     worker.claim()
-    assert wake_ups_wanted() == {}
+    assert wake_ups_wanted(idle_workers()) == {}
 
 
 def test_probes_need_no_name_and_readiness_follows_the_disk(db, settings):
@@ -105,3 +105,12 @@ def test_metrics_need_a_token_and_show_the_queue(admin, operator, queue_up, monk
     assert values["crossfix_queued", "any", "jobs"] == 2
     assert values["crossfix_oldest_queued_seconds",] > 0
     assert values["crossfix_requests_total", "201", "POST", "api-photos"] >= 2
+
+
+def test_a_worker_stays_for_the_next_call_only_if_no_faster_one_is_idle(worker):
+    def stays_s():
+        return worker.post("/api/v1/worker/claim", {"stay_ms": 3000}, "json").wait_s
+
+    assert stays_s() == 3
+    WorkerClient("gpu", queue="cuda")
+    assert stays_s() == 0

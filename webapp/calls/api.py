@@ -1,9 +1,9 @@
-import base64
 import math
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
+import pybase64
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -14,18 +14,17 @@ from localization.positions import Position
 from localization.profiles import CameraProfile
 from webapp import limits
 from webapp.calls import services
-from webapp.calls.answers import final_answer
+from webapp.calls.answers import answer_of, look_up
 from webapp.calls.models import SingleCall
 from webapp.calls.sockets import ticket_for
-from webapp.errors import BadRequest, Conflict
+from webapp.errors import BadRequest
 from webapp.jobs.models import QUEUES
-from webapp.maps.models import Map
 from webapp.origins import origin_of
-from webapp.projects.access import projects_of
 from webapp.routing import Call, endpoint
 from webapp.shapes import Box, Finite, Id, Pixel, Shape
-from webapp.waiting import ForNow
+from webapp.waiting import Answer, ForNow, Reply
 
+_STANDARD = bytes.maketrans(b"-_", b"+/")
 _LENS_FIELDS = ("tilt_deg", "field_of_view_deg")
 
 
@@ -35,8 +34,11 @@ class Base64(serializers.Field):
     def to_internal_value(self, data: Any) -> bytes:
         try:
             text = data.partition(",")[2] if data.startswith("data:") else data
-            plain = text.encode("ascii").translate(bytes.maketrans(b"-_", b"+/"), b" \t\r\n=")
-            return base64.b64decode(plain + b"=" * (-len(plain) % 4), validate=True)
+            # Looking for these is ten times as fast as replacing them.
+            if len(text) % 4 or any(odd in text for odd in "-_ \t\r\n"):
+                text = text.encode("ascii").translate(_STANDARD, b" \t\r\n=")
+                text += b"=" * (-len(text) % 4)
+            return pybase64.b64decode(text, validate=True)
         except (AttributeError, ValueError):
             raise serializers.ValidationError("Give the file's bytes as base64 text.") from None
 
@@ -107,35 +109,30 @@ class Localize(Shape):
 
 @endpoint("POST", None, Localize, slow=True, most_bytes=limits.CALL_BYTES)
 def localize(call: Call) -> HttpResponseBase:
-    data, shared, queue = call.data, {}, ""
-    overhead: Map | services.SentMap
-    if "map" in data:
-        maps = Map.objects.filter(project__in=projects_of(call.user)).select_related("project")
-        overhead = get_object_or_404(maps, pk=data["map"])
-        if not overhead.is_scaled:
-            raise Conflict(f"{overhead} has no scale yet.", "Give it one, or control points.")
-        shared, queue = overhead.project.options, overhead.project.queue
-    else:
-        overhead = services.SentMap(data["satellite_image"], data.get("metres_per_pixel"))
-    single = services.submit(
+    data = call.data
+    overhead = (
+        services.stored_map(data["map"], call.user)
+        if "map" in data
+        else services.SentMap(data["satellite_image"], data.get("metres_per_pixel"))
+    )
+    single = services.prepare(
         call.user,
         data["ground_image"],
         overhead,
-        _options(shared, data),
+        _options(overhead.options, data),
         _position(data.get("prior")),
-        data.get("queue", queue),
+        data.get("queue", overhead.queue),
     )
-    return _pending(call, single)
+    reply = _pending(call, single)
+    services.submit(single)
+    return reply
 
 
 @endpoint("GET", None, Poll)
 def show_call(call: Call, key: UUID) -> HttpResponseBase:
     single = get_object_or_404(SingleCall, key=key, user=call.user)
-    reply = _pending(call, single)
-    if answer := final_answer(key):
-        reply.put(answer)
-        reply.wait_s = 0
-    return reply
+    answer = answer_of(single)
+    return Reply(answer) if answer else _pending(call, single)
 
 
 def _pending(call: Call, single: SingleCall) -> ForNow:
@@ -149,7 +146,7 @@ def _pending(call: Call, single: SingleCall) -> ForNow:
         "websocket_url": f"{socket}?ticket={ticket_for(single.key)}",
     }
     wait_s = call.data["wait_ms"] / 1000
-    reply = ForNow((202, body), single.topic, wait_s, lambda: final_answer(single.key))
+    reply = ForNow(Answer(202, body), single.topic, wait_s, lambda: look_up(single))
     reply["Location"], reply["Cache-Control"] = url, "no-store"
     return reply
 

@@ -18,12 +18,13 @@ class SingleCall(Leased):
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     photo_sha256 = models.CharField(max_length=64)
-    # A Position, in place of the photo's tags; and the pixel near which references are sought.
+    # A Position, in place of the photo's tags.
     position = models.JSONField(null=True)
-    expected_px = models.JSONField(null=True)
-    # A stored map, or else the hash and the scale of the one that came with the call.
+    # If its project has any: the pixel that they are sought `near`.
+    references = models.JSONField(null=True)
+    # Null where the map came with the call.
     map = models.ForeignKey(Map, models.SET_NULL, null=True, related_name="+")
-    map_sha256 = models.CharField(max_length=64, blank=True)
+    map_sha256 = models.CharField(max_length=64)
     metres_per_pixel = models.FloatField(null=True)
 
     class Meta:

@@ -1,12 +1,14 @@
 """Takes a single call in, and keeps its answer."""
 
 import hashlib
+import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import Any
 
+from django.http import Http404
 from django.utils import timezone
 
 from localization.errors import BadOption, ScaleNeeded
@@ -15,37 +17,79 @@ from localization.maps import open_map
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.positions import Position
-from localization.priors import Prior
-from webapp import bells, limits, storage
+from localization.priors import Prior, check_area
+from webapp import bells, direct, limits, storage
 from webapp.accounts.models import User
+from webapp.calls.answers import answer_of
 from webapp.calls.models import SingleCall, calls_folder
-from webapp.errors import TooFast
+from webapp.errors import Conflict, TooFast
 from webapp.jobs.models import State
 from webapp.maps.models import Map
 
 KEPT_FOR = timedelta(days=1)
+_MEMBERS_MAP = """
+    JOIN projects_project AS project ON project.id = own.project_id
+    JOIN projects_membership AS member ON member.project_id = own.project_id
+    WHERE own.id = %s AND member.user_id = %s
+    AND own.deletion_id IS NULL AND project.deletion_id IS NULL
+"""
+_OF_ITS_PROJECT = """
+    project.options, project.queue,
+    EXISTS (
+        SELECT 1 FROM photos_photo WHERE project_id = own.project_id AND deletion_id IS NULL
+        AND review IN ('accepted', 'corrected', 'flagged')
+    ) AS has_decisions
+"""
 _FRAMES_KEPT = 256
 # Reading a map's frame takes longer than all the rest, and callers send one map again and again.
 _frames: dict[tuple[str, float | None], MapFrame] = {}
 
 
 @dataclass(frozen=True)
+class CallQueued:
+    queue: str
+
+
+@dataclass(frozen=True)
 class SentMap:
     content: bytes
     metres_per_pixel: float | None
+    options: dict[str, Any] = field(default_factory=dict)
+    queue: str = ""
 
 
-def submit(
+@dataclass(frozen=True)
+class StoredMap:
+    """With what its project adds to a call."""
+
+    row: Map
+    options: dict[str, Any]
+    queue: str
+    has_references: bool
+
+
+def stored_map(map_id: int, user: User) -> StoredMap:
+    found: Any = direct.first(Map, _MEMBERS_MAP, map_id, user.pk, more=_OF_ITS_PROJECT)
+    if found is None:
+        raise Http404
+    if not found.is_scaled:
+        raise Conflict(f"{found} has no scale yet.", "Give it one, or control points.")
+    # The photos' poses are in the pixels of the map that is in use.
+    has_references = bool(found.has_decisions and found.is_current)
+    return StoredMap(found, json.loads(found.options), found.queue, has_references)
+
+
+def prepare(
     user: User,
     photo: bytes,
-    overhead: Map | SentMap,
+    overhead: StoredMap | SentMap,
     options: LocateOptions,
     position: Position | None,
-    queue: str = "",
+    queue: str,
 ) -> SingleCall:
-    """Refuses at once whatever the files' headers show to be wrong."""
-    unfinished = SingleCall.objects.filter(user=user, state__in=[State.QUEUED, State.RUNNING])
-    if unfinished.count() >= limits.OPEN_CALLS:
+    """Stores the files, and refuses at once whatever their headers show to be wrong."""
+    unfinished = "WHERE state IN ('queued', 'running') AND user_id = %s"
+    if direct.count(SingleCall, unfinished, user.pk) >= limits.OPEN_CALLS:
         raise TooFast(
             f"You have {limits.OPEN_CALLS} calls waiting for a worker.",
             "Wait for their results, or upload the photos to a project.",
@@ -53,31 +97,37 @@ def submit(
     call = SingleCall(user=user, queue=queue, options=asdict(options))
     call.photo_sha256 = hashlib.sha256(photo).hexdigest()
     call.position = position and asdict(position)
-    with storage.new_folder(call.folder):
+    with storage.new_folder(call.folder, marked=False):
         call.photo_path.write_bytes(photo)
         tags = read_photo(call.photo_path).tags
-        if isinstance(overhead, Map):
-            call.map, frame = overhead, overhead.frame
-        else:
-            frame = _take_map(call, overhead)
+        frame = _take_map(call, overhead)
         if position and position.xy_px is None and frame.crs_wkt is None:
             raise BadOption(
                 "The map has no georeference, so a prior on the globe cannot be used.",
                 "Give the prior as x, y and theta in its pixels.",
             )
-        prior = Prior.of(frame, position.over(tags) if position else tags, options)
-        call.expected_px = _expected_px(prior)
+        if options.area_px:
+            check_area(frame, options.area_px)
+        if isinstance(overhead, StoredMap) and overhead.has_references:
+            prior = Prior.of(frame, position.over(tags) if position else tags, options)
+            call.references = {"near": _expected_px(prior)}
         storage.publish(call.folder)
-        call.save()
-    bells.ring(bells.WORK)
     return call
 
 
-def store(call: SingleCall, result: dict[str, Any]) -> None:
-    """Sets `call.result`, which the caller saves."""
+def submit(call: SingleCall) -> None:
+    call.save()
+    bells.ring(bells.WORK, CallQueued(call.queue))
+
+
+def kept_of(result: dict[str, Any]) -> dict[str, Any]:
     private = ("photo", "heat", "references")
-    call.result = {"candidates": []} | {k: v for k, v in result.items() if k not in private}
-    bells.ring(call.topic)
+    return {"candidates": []} | {key: result[key] for key in result if key not in private}
+
+
+def announce(call: SingleCall) -> None:
+    """Once it has its result."""
+    bells.ring(call.topic, answer_of(call))
     storage.remove_after_commit(call.folder)
 
 
@@ -93,7 +143,11 @@ def forget_old() -> None:
                 storage.remove_after_commit(folder)
 
 
-def _take_map(call: SingleCall, sent: SentMap) -> MapFrame:
+def _take_map(call: SingleCall, sent: StoredMap | SentMap) -> MapFrame:
+    if isinstance(sent, StoredMap):
+        call.map, call.map_sha256 = sent.row, sent.row.sha256
+        call.metres_per_pixel = sent.row.given_metres_per_pixel
+        return sent.row.frame
     call.map_path.write_bytes(sent.content)
     call.map_sha256 = hashlib.sha256(sent.content).hexdigest()
     call.metres_per_pixel = sent.metres_per_pixel

@@ -9,7 +9,7 @@ from django.http import QueryDict
 from django.utils.crypto import constant_time_compare
 from rest_framework.renderers import JSONRenderer
 
-from webapp.calls.answers import final_answer
+from webapp.calls.answers import look_up
 from webapp.calls.models import SingleCall
 from webapp.calls.services import KEPT_FOR
 from webapp.errors import NotFound
@@ -32,7 +32,7 @@ async def push_result(scope: Any, receive: Any, send: Any) -> None:
     body, code = None, 1000
     if call is not None:
         answer = asyncio.ensure_future(
-            wait_for(call.topic, KEPT_FOR.total_seconds(), lambda: final_answer(call.key))
+            wait_for(call.topic, KEPT_FOR.total_seconds(), lambda: look_up(call))
         )
         gone = asyncio.ensure_future(_until_gone(receive))
         await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
@@ -41,7 +41,7 @@ async def push_result(scope: Any, receive: Any, send: Any) -> None:
             return
         if (found := answer.result()) is None:
             return await send({"type": "websocket.close", "code": _COME_AGAIN})
-        body = found[1]
+        body = found.data
     if body is None:
         error = NotFound("There is no such call.", "Use websocket_url as given, within a day.")
         body, code = {"error": error.to_json()}, _POLICY_VIOLATION

@@ -18,8 +18,10 @@ class Bucket:
     """A file's key is its path under the data folder's `projects`."""
 
     def __init__(self, url: str) -> None:
-        import boto3
+        # Not boto3, which rasterio would import at every start of every command.
         from botocore.config import Config
+        from botocore.session import get_session
+        from s3transfer.manager import TransferManager
 
         found = re.fullmatch(r"s3://([a-z0-9][a-z0-9.-]+)((?:/[^/?#]+)*)/?", url)
         if not found:
@@ -36,15 +38,16 @@ class Bucket:
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        self._client: Any = boto3.client("s3", config=config)
+        self._client: Any = get_session().create_client("s3", config=config)
+        self._transfers = TransferManager(self._client)
 
     def put(self, path: Path, source: Path | None = None) -> None:
         with self._calling():
-            self._client.upload_file(str(source or path), self._name, self._key(path))
+            self._transfers.upload(str(source or path), self._name, self._key(path)).result()
 
     def get(self, path: Path, to: Path) -> None:
         with self._calling(), replacing(to) as scratch:
-            self._client.download_file(self._name, self._key(path), str(scratch))
+            self._transfers.download(self._name, self._key(path), str(scratch)).result()
 
     def sizes_under(self, folder: Path) -> dict[Path, int]:
         pages = self._client.get_paginator("list_objects_v2").paginate(
@@ -67,12 +70,12 @@ class Bucket:
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
-        from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
+        from s3transfer.exceptions import RetriesExceededError
 
         try:
             yield
-        except (Boto3Error, BotoCoreError, ClientError) as error:
+        except (RetriesExceededError, BotoCoreError, ClientError) as error:
             if isinstance(error, ClientError) and error.response["Error"]["Code"] == "404":
                 raise FileNotFoundError("The bucket lacks the file.") from error
             raise Unavailable(

@@ -52,7 +52,8 @@ def reference_json(photo: Photo) -> dict[str, Any]:
 
 
 def all_stand(decision_ids: Collection[int]) -> bool:
-    return Photo.everything.filter(decision__in=decision_ids).count() == len(set(decision_ids))
+    wanted = set(decision_ids)
+    return not wanted or Photo.everything.filter(decision__in=wanted).count() == len(wanted)
 
 
 def leaning_on(decision_ids: Iterable[int]) -> list[int]:

@@ -55,12 +55,15 @@ class ReportedResult(_Open):
         return attrs
 
 
-def store(job: Job, result: dict[str, Any]) -> None:
-    """Sets `job.result`, which the caller saves, and makes the candidate rows."""
+def columns_of(result: dict[str, Any]) -> dict[str, Any]:
+    """What the job's own row holds of it."""
     # "photo" is a path on the worker's disk.
     apart = ("candidates", "photo", "heat", "references")
-    job.result = {key: value for key, value in result.items() if key not in apart}
-    job.heat = result.get("heat", [])
+    own = {key: value for key, value in result.items() if key not in apart}
+    return {"result": own, "heat": result.get("heat", [])}
+
+
+def store_rows(job: Job, result: dict[str, Any]) -> None:
     job.leans_on.add(*result.get("references", ()))
     ranked = enumerate(result.get("candidates", ()), start=1)
     Candidate.objects.bulk_create(_row(job, rank, dict(reported)) for rank, reported in ranked)

@@ -116,9 +116,9 @@ def store(walk: Job, reported: dict[int, dict[str, Any]]) -> list[Job]:
             attempts=member.attempts,
             walked=True,
             finished_at=timezone.now(),
+            **results.columns_of(result),
         )
-        results.store(job, result)
-        job.save()
+        results.store_rows(job, result)
         changed.append(job)
     standing.restate(walk.photo.project, [job.photo_id for job in changed])
     return changed

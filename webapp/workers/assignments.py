@@ -9,7 +9,6 @@ from django.urls import reverse
 from webapp.calls.models import SingleCall
 from webapp.jobs import references, walks
 from webapp.jobs.models import Job
-from webapp.maps.models import Map
 from webapp.photos.models import Photo
 from webapp.workers import model_files
 from webapp.workers.leases import Work
@@ -49,31 +48,26 @@ def _of_job(job: Job, base: str) -> tuple[Json, list[Photo]]:
         "kind": job.kind,
         "photo": source(job),
         "members": [{"id": each.pk, **source(each, f"?id={each.pk}")} for each in members],
-        "map": _stored_map(job.map, base),
+        "map": _map(base, job.map.sha256, job.map.given_metres_per_pixel),
     }, references.for_job(job)
 
 
 def _of_call(call: SingleCall, base: str) -> tuple[Json, list[Photo]]:
     photo = {"url": f"{base}/photo", "sha256": call.photo_sha256, "name": "ground_image"}
-    sent = {"url": f"{base}/map", "sha256": call.map_sha256, "passing": True}
-    overhead, known = sent | {"metres_per_pixel": call.metres_per_pixel}, []
-    if call.map is not None:
-        overhead = _stored_map(call.map, base)
-        # The photos' poses are in the pixels of the map that is in use.
-        if call.map.is_current:
+    overhead, known = _map(base, call.map_sha256, call.metres_per_pixel), []
+    # Otherwise the row has all that it takes. A failed attempt may mean that the map has changed.
+    if (call.references or call.attempts > 1) and call.map is not None:
+        overhead = _map(base, call.map.sha256, call.map.given_metres_per_pixel)
+        if call.references and call.map.is_current:
             others = references.usable(call.map.project).exclude(sha256=call.photo_sha256)
-            known = references.offered(others, call.expected_px)
+            known = references.offered(others, call.references["near"])
     return {
         "kind": "call",
         "photo": photo | {"position": call.position},
         "members": [],
-        "map": overhead,
+        "map": overhead | {"passing": call.map_id is None},
     }, known
 
 
-def _stored_map(overhead: Map, base: str) -> Json:
-    return {
-        "url": f"{base}/map",
-        "sha256": overhead.sha256,
-        "metres_per_pixel": overhead.given_metres_per_pixel,
-    }
+def _map(base: str, sha256: str, metres_per_pixel: float | None) -> Json:
+    return {"url": f"{base}/map", "sha256": sha256, "metres_per_pixel": metres_per_pixel}

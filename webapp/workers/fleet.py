@@ -9,6 +9,7 @@ from django.utils import timezone
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
+from webapp import direct
 from webapp.calls.models import SingleCall
 from webapp.errors import BadRequest, Conflict
 from webapp.jobs import walks
@@ -21,6 +22,10 @@ from webapp.workers.models import Worker, WorkerToken
 ONLINE_WITHIN = timedelta(seconds=15)
 _NOTE_CONTACT_EVERY = timedelta(seconds=6)
 _FORGOTTEN_AFTER = timedelta(days=7)
+_BY_TOKEN = """
+    JOIN workers_workertoken AS token ON token.id = own.token_id
+    WHERE token.sha256 = %s AND own.instance = %s
+"""
 _FACTS = ("host", "version", "provider", "precision", "search", "model", "jobs", "photo_s")
 
 
@@ -58,7 +63,7 @@ class WorkerBearer(TokenBearer):
     def authenticate(self, request: Request) -> tuple[Worker, None] | None:
         sha256, now = bearer_digest(request), timezone.now()
         instance = "".join(filter(str.isalnum, request.headers.get("Crossfix-Worker", "")))[:32]
-        worker = Worker.objects.filter(token__sha256=sha256, instance=instance).first()
+        worker = direct.first(Worker, _BY_TOKEN, sha256, instance)
         if worker is None:
             if (found := super().authenticate(request)) is None:
                 return None

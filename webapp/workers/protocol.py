@@ -1,6 +1,7 @@
 """The server's side of the worker protocol; docs/workers.md describes it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 from django.http import Http404, HttpResponseBase
@@ -11,17 +12,19 @@ from rest_framework.decorators import api_view, authentication_classes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp import bells, limits
+from webapp import bells, limits, storage
 from webapp.calls.models import SingleCall
+from webapp.errors import Unavailable
 from webapp.jobs import walks
 from webapp.jobs.models import QUEUES, Job, Kind
 from webapp.jobs.results import ReportedResult
 from webapp.photos.models import Photo
 from webapp.shapes import Finite, Id, parse
 from webapp.storage import send_file
-from webapp.waiting import Answer, ForNow
+from webapp.waiting import Answer, ForNow, Reply
 from webapp.workers import leases, model_files
 from webapp.workers.assignments import assignment
+from webapp.workers.dispatching import faster_is_idle
 from webapp.workers.fleet import TokenBearer, WorkerBearer
 from webapp.workers.leases import Work
 from webapp.workers.models import Worker
@@ -43,6 +46,8 @@ class Hello(serializers.Serializer):
 
 
 class Claim(serializers.Serializer):
+    stay_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=0)
+    attach = serializers.BooleanField(default=False)
     queue = serializers.ChoiceField(QUEUES, required=False)
     wait_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=0)
 
@@ -128,22 +133,37 @@ def model_file(request: Request, sha256: str) -> HttpResponseBase:
 
 @worker_view("POST")
 def claim(request: Request, worker: Worker) -> HttpResponseBase:
-    def look() -> Answer | None:
-        # Its token may have been revoked during the wait.
-        if (still := Worker.objects.filter(pk=worker.pk).defer("facts").first()) is None:
-            return 204, None
-        work = leases.claim(still)
-        return (200, assignment(work)) if work else None
-
     asked = parse(Claim, request.data)
     # Its first claim may be ahead of its first hello.
     if asked.get("queue", worker.queue) != worker.queue:
         worker.queue = asked["queue"]
         worker.save(update_fields=["queue"])
-    leases.take_back_lapsed(worker)
-    if work := leases.claim(worker) or (walks.plan() and leases.claim(worker)):
-        return Response(assignment(work))
-    return ForNow((204, None), bells.WORK, asked["wait_ms"] / 1000, look)
+
+    def look(tidy_first: bool = False) -> Answer | None:
+        """If its token is revoked during the wait, the foreign key refuses the claim."""
+        if call := leases.claim_call(worker):
+            photo = _attachable(call) if asked["attach"] else b""
+            return Answer(200, assignment(call), photo)
+        if tidy_first:
+            # A worker runs one job at a time, so one that asks again has lost the last.
+            leases.take_back_lapsed(worker)
+            return look() or (look() if walks.plan() else None)
+        job = leases.claim_job(worker)
+        return Answer(200, assignment(job)) if job else None
+
+    if answer := look(tidy_first=True):
+        return Reply(answer)
+    bells.ring(bells.IDLE)
+    may_stay = asked["stay_ms"] > asked["wait_ms"] and not faster_is_idle(worker)
+    wait_ms = asked["stay_ms" if may_stay else "wait_ms"]
+    return ForNow(Answer(204), bells.WORK, wait_ms / 1000, look)
+
+
+def _attachable(call: SingleCall) -> bytes:
+    """Otherwise the worker asks for the photo by itself, and hears what is wrong."""
+    with suppress(OSError, Unavailable):
+        return storage.local(call.photo_path).read_bytes()
+    return b""
 
 
 @attempt_view("GET")
@@ -180,18 +200,13 @@ def heartbeat(request: Request, work: Work) -> None:
 
 @attempt_view("POST")
 def result(request: Request, work: Work) -> None:
-    is_walk = isinstance(work, Job) and work.kind == Kind.WALK
-    reported = parse(WalkResults if is_walk else ReportedResult, request.data)
-    with leases.still_held(work):
-        if is_walk:
-            members = {member["id"]: member["result"] for member in reported["members"]}
-            leases.finish_walk(cast(Job, work), members)
-        else:
-            leases.finish(work, reported)
+    if isinstance(work, Job) and work.kind == Kind.WALK:
+        members = parse(WalkResults, request.data)["members"]
+        leases.finish_walk(work, {member["id"]: member["result"] for member in members})
+    else:
+        leases.finish(work, parse(ReportedResult, request.data))
 
 
 @attempt_view("POST")
 def release(request: Request, work: Work) -> None:
-    reason = parse(Release, request.data)["reason"]
-    with leases.still_held(work):
-        leases.release(work, reason)
+    leases.release(work, parse(Release, request.data)["reason"])
