@@ -20,6 +20,7 @@ Progress = Callable[[str, int, int], None]
 PATIENCE_S = 120
 _OFFERED_AT_ONCE, _SENT_AT_ONCE = 200, 3
 _NAME_CHARS = 500
+_BUSY = ("queued", "running")
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,12 @@ def wait_for_results(api: Api, project: str, hashes: set[str], show: Progress) -
         for photo in _changed(api, project, revision):
             if photo["sha256"] in hashes:
                 photos[photo["sha256"]] = photo
+        busy = sum(each["status"] in _BUSY for each in photos.values())
+        # One that is deleted meanwhile is never listed as changed.
+        if revision and busy > sum(map(state["counts"].get, _BUSY)):
+            photos, revision = {}, 0
+            continue
         revision = state["revision"]
-        busy = sum(each["status"] in ("queued", "running") for each in photos.values())
         doubted = any(
             each["status"] == "uncertain" and each["taken_at"] for each in photos.values()
         )

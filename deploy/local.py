@@ -74,8 +74,8 @@ class Services:
         place = f"127.0.0.1:{self.postgres_port}/{name}"
         return f"postgres://crossfix:{self._env['POSTGRES_PASSWORD']}@{place}"
 
-    def new_database(self, name: str) -> str:
-        create = [program("createdb"), "--maintenance-db", self.database_url(), name]
+    def new_database(self, name: str, like: str = "template1") -> str:
+        create = [program("createdb"), "--maintenance-db", self.database_url(), "-T", like, name]
         subprocess.run(create, check=True)
         return self.database_url(name)
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 from types import SimpleNamespace
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from inference import Locator
+from inference.runtimes import OnnxRuntime
+from localization.converting import map_files, open_source, write_map
 from localization.folders import cache_dir
 from localization.simulator.sites import write_site
 
@@ -46,11 +49,33 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _each_picture_once():
+    """Many tests run the network on the same photos, and on maps that differ in one corner."""
+    real, seen = OnnxRuntime.run, {}
+
+    def run(runtime, batch):
+        if runtime.provider != "cpu":
+            return real(runtime, batch)
+        key = runtime.key, batch.shape, hashlib.sha256(batch).digest()
+        if key not in seen:
+            seen[key] = real(runtime, batch)
+        return seen[key].copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(OnnxRuntime, "run", run)
+        yield
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The default simulated site. Tests must leave it as it is."""
     folder = tmp_path_factory.mktemp("demo") / "site"
     write_site(folder)
+    # As the web app would import it, so that its worker and the tests share one index.
+    with open_source(map_files([folder / "map.tif"]), None) as source:
+        write_map(source, folder.with_name("map.tif"))
+    folder.with_name("map.tif").replace(folder / "map.tif")
     return SimpleNamespace(
         folder=folder,
         map=folder / "map.tif",

@@ -26,7 +26,7 @@ from localization.errors import (
     ProviderUnavailable,
     full_disk,
 )
-from webapp import errors
+from webapp import errors, locks
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +93,8 @@ def _translate(exception: Exception) -> CrossfixError:
     # PostgreSQL's class 54: a name too long for an index, say.
     if isinstance(exception, DataError) or getattr(exception.__cause__, "pgcode", "") == "54000":
         return errors.BadRequest("A value is too long or too large to store.", "Shorten it.")
+    if locks.was_refused(exception):
+        return errors.Unavailable("The project is in the middle of a long change.", "Try again.")
     if isinstance(exception, OperationalError | InterfaceError):
         log.warning("The database is not answering: %s", " ".join(str(exception).split()))
         connection.close()

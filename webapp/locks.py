@@ -10,18 +10,29 @@ from contextlib import contextmanager
 
 from django.db import connection
 
+# As long as SQLite waits. Then the caller hears 503, and its thread is free again.
+_PATIENCE_S = 30.0
 
-def take(name: str) -> None:
+
+def take(name: str, patience_s: float = _PATIENCE_S) -> None:
     """Held until the transaction ends."""
     if not connection.in_atomic_block:
         raise RuntimeError(f"The lock on {name} was asked for outside a transaction.")
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_number_of(name)])
+            cursor.execute(
+                "SELECT set_config('lock_timeout', %s, true), pg_advisory_xact_lock(%s)",
+                [f"{patience_s}s", _number_of(name)],
+            )
 
 
-def project(project_id: int) -> None:
-    take(f"project {project_id}")
+def project(project_id: int, patience_s: float = _PATIENCE_S) -> None:
+    take(f"project {project_id}", patience_s)
+
+
+def was_refused(error: Exception) -> bool:
+    """Whether the patience ran out."""
+    return getattr(error.__cause__, "pgcode", None) == "55P03"
 
 
 @contextmanager

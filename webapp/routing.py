@@ -9,10 +9,13 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404, HttpResponseBase
+from rest_framework.exceptions import ParseError
+from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.throttling import UserRateThrottle
+from rest_framework.utils import json
 from rest_framework.views import APIView
 
 from webapp import limits, locks
@@ -91,6 +94,18 @@ class Endpoint:
         if isinstance(reply, HttpResponseBase):
             return reply
         return Response(reply, status=204 if reply is None else 200)
+
+
+class JsonBody(BaseParser):
+    """Each endpoint has a limit of its own. DRF's parser is held to the one for forms."""
+
+    media_type = "application/json"
+
+    def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
+        try:
+            return json.loads(stream.read())
+        except ValueError as error:
+            raise ParseError(f"The body is not JSON: {error}.") from error
 
 
 class _Rate(UserRateThrottle):

@@ -9,6 +9,7 @@ import shutil
 import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -55,8 +56,11 @@ def flush(path: Path) -> None:
 
 def publish(folder: Path) -> None:
     if store := bucket():
+        marker = folder / UNFINISHED
+        # A long upload writes nothing here, and would look abandoned to the sweep.
+        still_here = partial(os.utime, marker) if marker.exists() else None
         for path in files_on_disk(folder):
-            store.put(path)
+            store.put(path, on_progress=still_here)
 
 
 def local(path: Path) -> Path:

@@ -1,6 +1,6 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path, re_path
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 
 from webapp.accounts import api as accounts
 from webapp.accounts import views as account_pages
@@ -20,7 +20,7 @@ from webapp.projects import views as pages
 from webapp.reviews import api as reviews
 from webapp.reviews import evidence_api as evidence
 from webapp.reviews import marks_api as marks
-from webapp.routing import Endpoint, route
+from webapp.routing import Endpoint, JsonBody, route
 from webapp.schema import views as schema
 from webapp.uploads import api as uploads
 from webapp.webhooks import api as webhooks
@@ -30,7 +30,7 @@ from webapp.workers.views import server_page
 
 
 def api(pattern: str, name: str, *endpoints: Endpoint, files: bool = False) -> URLPattern:
-    parsers = [JSONParser, MultiPartParser] if files else [JSONParser]
+    parsers = [JsonBody, MultiPartParser] if files else [JsonBody]
     return path(pattern, route(*endpoints, parser_classes=parsers), name=f"api-{name}")
 
 

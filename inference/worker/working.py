@@ -8,7 +8,7 @@ import statistics
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,13 +21,15 @@ from inference.worker.attempts import Attempt, JobLost, Json
 from inference.worker.engines import OwnEngine
 from inference.worker.jobs import run_job
 from inference.worker.shelf import Shelf
-from localization.errors import CrossfixError, ProviderUnavailable
+from localization.errors import CrossfixError, DiskFull, ProviderUnavailable, full_disk
 
 log = logging.getLogger(__name__)
 
 CLAIM_URL = "/api/v1/worker/claim"
 HELLO_URL = "/api/v1/worker/hello"
 HELLO_EVERY_S = 4.0
+_OF_THE_MACHINE = (DiskFull.code, ProviderUnavailable.code)
+_MOST_MISHAPS, _MISHAP_PAUSES = 3, 6
 _CLAIM_WAIT_MS, _STAY_MS = 2000, 3000
 
 
@@ -40,6 +42,7 @@ class Worker:
         self._client, self._engine, self._shelf = client, engine, Shelf(engine.open)
         self._done, self._spans_s = 0, deque[float](maxlen=50)
         self._had_call = False
+        self._mishaps: set[tuple[str, int]] = set()
         # Several processes may share a token, and each must hold only its own job.
         client.headers["Crossfix-Worker"] = secrets.token_hex(8)
 
@@ -68,16 +71,20 @@ class Worker:
         text, _, attached = response.content.partition(b"\n")
         attempt, started = Attempt(self._client, json.loads(text), attached), time.perf_counter()
         self._had_call = attempt.job["kind"] == "call"
-        with suppress(JobLost), attempt.heartbeats(), TemporaryDirectory(prefix="crossfix-") as own:
+        with suppress(JobLost), attempt.heartbeats(), ExitStack() as tidying:
             try:
-                attempt.report("result", self._result_of(attempt, Path(own)))
+                folder = Path(tidying.enter_context(TemporaryDirectory(prefix="crossfix-")))
+                attempt.report("result", self._result_of(attempt, folder))
                 self._note_done(attempt.job, time.perf_counter() - started)
             except JobLost:
                 raise
             except Exception as error:  # Perhaps a passing fault; the server counts the attempts.
                 log.exception("Job %s went wrong", attempt.job["id"])
+                self._note_mishap(attempt.job, error)
                 reason = f"the worker met {type(error).__name__} ({str(error)[:500]})"
                 attempt.report("release", {"reason": reason})
+                # Or it would take the same job again at once, and spend all its attempts.
+                self.stopping.wait(_MISHAP_PAUSES * attempts.PAUSE_S)
         return True
 
     def say_hello(self) -> None:
@@ -114,16 +121,29 @@ class Worker:
             if job["kind"] == "walk":
                 raise
             report = {"status": "failed", "candidates": [], "error": error.to_json()}
-        failure = report.get("error")
-        if (
-            failure
-            and failure["code"] == ProviderUnavailable.code
-            and self._engine.leaves_to_others
-        ):
-            self.fault = CrossfixError.from_json(failure)
-            self.stopping.set()
-            raise self.fault
+        code, leaves = report.get("error", {}).get("code"), self._engine.leaves_to_others
+        # Another machine may do better. On the last attempt, the error itself says the most.
+        if leaves and (code in _OF_THE_MACHINE or (code == 5000 and job["attempts_left"])):
+            raise CrossfixError.from_json(report["error"])
+        if code != 5000:
+            self._mishaps.clear()
         return report
+
+    def _note_mishap(self, job: Json, error: Exception) -> None:
+        """A sick machine stops, so that it does not fail the whole queue."""
+        if not self._engine.leaves_to_others:
+            return
+        self._mishaps.add((job["kind"], job["id"]))
+        known = full_disk(error) or error
+        if isinstance(known, CrossfixError) and known.code in _OF_THE_MACHINE:
+            self.fault = known
+        elif len(self._mishaps) >= _MOST_MISHAPS:
+            self.fault = CrossfixError(
+                f"{_MOST_MISHAPS} jobs in a row went wrong on this worker.",
+                "Its log has the details. `crossfix doctor` checks the machine.",
+            )
+        if self.fault:
+            self.stopping.set()
 
     def _note_done(self, job: Json, span_s: float) -> None:
         self._done += 1

@@ -9,7 +9,6 @@ SwaggerUI({
   domNode: byId("reference"),
   url: byId("reference").dataset.schema,
   defaultModelsExpandDepth: 0,
-  deepLinking: true,
   // Its default is a badge from another host.
   validatorUrl: null,
   // Whoever is signed in can try calls without a token.

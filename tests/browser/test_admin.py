@@ -1,6 +1,7 @@
 """An admin's day."""
 
 import io
+import os
 import re
 import zipfile
 
@@ -177,7 +178,11 @@ def test_the_server_admin_watches_workers_allows_a_webhook_and_reads_the_apis_do
         assert b"photo.finished" in until(lambda: receiver.posts)[0].body
         check_page(page, "webhooks")
 
-    page.goto(f"{site.server.url}/api/v1/docs#/Your%20account/show_account")
+    page.goto(f"{site.server.url}/api/v1/docs")
+    page.get_by_text("Who you are").click()
     press(page, "Try it out")
     press(page, "Execute")
     expect(page.locator(".live-responses-table")).to_contain_text('"ana"')
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.get_by_text("Find where one photo").click()
+        page.screenshot(path=f"{folder}/reference.png")

@@ -1,7 +1,9 @@
 """`crossfix upload`, against a real server with the staged engine."""
 
 import json
+import time
 import zipfile
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -86,3 +88,18 @@ def test_each_slip_is_named(upload, server):
     assert (
         "no map to locate them on" in upload("--create", "--wait", url=f"{server.url}/x/1").stderr
     )
+
+
+def test_waiting_ends_when_the_photos_are_deleted_meanwhile(upload, server, tmp_path, monkeypatch):
+    def delete_all(_):
+        with server.client(server.token) as client:
+            newest = client.get("/api/v1/projects").json()["projects"][0]
+            client.post(f"/api/v1/projects/{newest['id']}/delete", json={}).raise_for_status()
+
+    (server.data / "hold").touch()
+    monkeypatch.setattr(
+        sending, "time", SimpleNamespace(sleep=delete_all, monotonic=time.monotonic)
+    )
+    done = upload("--create", "--map", tmp_path / "map.tif", "--wait")
+    (server.data / "hold").unlink()
+    assert (done.exit_code, done.stdout.count("deleted on the server")) == (1, 5)

@@ -39,7 +39,7 @@ class Cluster(ExitStack):
     def __init__(self, services, folder):
         super().__init__()
         self.services, self._folder, self._port = services, folder, local.free_port()
-        self.database_url = services.new_database(f"site_{secrets.token_hex(4)}")
+        self.database_url = services.with_tables()
         env = {"DATABASE_URL": self.database_url, "CROSSFIX_LEASE_S": str(LEASE_S)}
         env |= services.broker_env("server")
         self.server = self.enter_context(Installation(folder / "server", staged.COMMAND, env=env))

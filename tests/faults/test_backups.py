@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import secrets
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,6 +15,9 @@ from tests.webapp import files, staged
 from tests.webapp.buckets import bucket_server
 from tests.webapp.calls import zip_contents
 from tests.webapp.processes import Installation, until
+
+# FUZZ=N presses N times as hard.
+PAUSE_S = 1.5 / max(1, int(os.environ.get("FUZZ", 0)))
 
 
 class Load:
@@ -29,7 +32,7 @@ class Load:
         return self.client.post(f"{API}/photos", files=file).raise_for_status().json()["url"]
 
     def review(self):
-        while not self.stopping.is_set():
+        while not self.stopping.wait(0 if len(self.decided) < 6 else PAUSE_S):
             url = self.add()
             until(lambda url=url: self.client.get(url).json()["result"])
             body = {"revision": self.client.get(url).json()["revision"], "verdict": "accepted"}
@@ -37,7 +40,7 @@ class Load:
             self.decided.append(reply.raise_for_status().json())
 
     def erase(self):
-        while not self.stopping.wait(0.3):
+        while not self.stopping.wait(PAUSE_S):
             self.client.delete(self.add()).raise_for_status()
             (deletion,) = self.client.get("/api/v1/deletions").json()["deletions"]
             self.client.delete(f"/api/v1/deletions/{deletion['id']}").raise_for_status()
@@ -45,7 +48,7 @@ class Load:
 
 @pytest.mark.parametrize("source", ["sqlite", "postgres and a bucket"])
 def test_a_backup_under_load_restores_every_file_and_decision(services, tmp_path, source):
-    postgres = {"DATABASE_URL": services.new_database(f"site_{secrets.token_hex(4)}")}
+    postgres = {"DATABASE_URL": services.with_tables()}
     with ExitStack() as stack:
         env, other_env = {}, postgres
         if source != "sqlite":
@@ -93,7 +96,7 @@ def test_a_backup_under_load_restores_every_file_and_decision(services, tmp_path
 
 
 def test_a_backup_is_checked_and_never_overwrites(tmp_path):
-    old, new = (Installation(tmp_path / name) for name in ("old", "new"))
+    old, new = (Installation(tmp_path / name, staged.COMMAND) for name in ("old", "new"))
     old.run("import", files.site(tmp_path / "site", {"a.jpg": files.photo(1)}))
     backup = tmp_path / "backup"
     next(old.data.rglob("preview.jpg")).unlink()

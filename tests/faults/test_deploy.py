@@ -59,11 +59,16 @@ def test_callers_and_workers_get_through_the_tls_proxy(cluster, needs, tmp_path)
     cluster.server.env |= {"CROSSFIX_URL": address, "CROSSFIX_LOG_FORMAT": "json"}
     cluster.start_server()
     # Only so that it needs no privileged port, and stays on loopback.
-    own = f"admin off\n\thttp_port {local.free_port()}\n\tdefault_bind 127.0.0.1"
+    own = (
+        f"admin off\n\thttp_port {local.free_port()}\n\thttps_port {port}\n\tdefault_bind 127.0.0.1"
+    )
     (tmp_path / "Caddyfile").write_text(
         (DEPLOY / "Caddyfile").read_text().replace("admin off", own)
     )
-    env = {"CROSSFIX_HOST": address, "CROSSFIX_TLS": f"{secrets}/server.crt {secrets}/server.key"}
+    env = {
+        "CROSSFIX_HOST": "127.0.0.1",
+        "CROSSFIX_TLS": f"{secrets}/server.crt {secrets}/server.key",
+    }
     env |= {"CROSSFIX_UPSTREAM": cluster.server.url, "HOME": str(tmp_path)}
     proxy = local.Service(
         [needs("caddy"), "run"],

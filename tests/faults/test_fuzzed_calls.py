@@ -26,7 +26,7 @@ CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance
 
 @pytest.mark.parametrize("database", ["postgres", "sqlite"][: 1 + bool(FUZZ)])
 def test_no_call_gets_a_5xx_or_an_undocumented_reply(services, tmp_path, database):
-    env = {"DATABASE_URL": services.new_database("fuzzed")} if database == "postgres" else {}
+    env = {"DATABASE_URL": services.with_tables()} if database == "postgres" else {}
     with Installation(tmp_path, staged.COMMAND, env=env) as crossfix:
         token = add_site(crossfix, tmp_path)
         crossfix.start()

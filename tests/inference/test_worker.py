@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import json
 import threading
@@ -10,7 +11,7 @@ from inference.worker import attempts
 from inference.worker.engines import OwnEngine
 from inference.worker.shelf import MAPS_KEPT, OPEN_AT_ONCE, SENT_MAPS_KEPT
 from inference.worker.working import CLAIM_URL, Worker
-from localization.errors import ModelUnavailable, ProviderUnavailable
+from localization.errors import InternalError, ModelUnavailable, ProviderUnavailable
 from localization.frames import MapFrame
 from localization.options import LocateOptions
 
@@ -32,6 +33,7 @@ class Server:
                 "attempt_token": "token",
                 "heartbeat_s": 0.01,
                 "lease_s": 60,
+                "attempts_left": 2,
                 "options": options or {},
                 "photo": self._offer(b"photo"),
                 "references": [],
@@ -246,14 +248,33 @@ def test_a_job_rides_out_a_restart_of_the_server(worker, server):
     assert (server.bodies("/release"), server.bodies("/result")) == ([], [RESULT] * 4)
 
 
-def test_a_worker_whose_gpu_spoils_features_stops_and_fails_no_photo(worker, server, engine):
+@pytest.mark.parametrize(
+    ("error", "code", "tried"),
+    [
+        (ProviderUnavailable("It spoils the features.", "Use fp16."), 5006, 1),
+        (OSError(errno.ENOSPC, "No space left on device"), 5004, 1),
+        (InternalError("CUDA met an illegal address.", "See the log."), 5000, 3),
+    ],
+)
+def test_a_sick_machine_stops_and_fails_no_photo(worker, server, engine, error, code, tried):
     engine.leaves_to_others = True
-    engine.on_locate = raising(ProviderUnavailable("It spoils the features.", "Use fp16."))
-    server.add_job()
-    server.add_job()
+    engine.on_locate = raising(error)
+    for _ in range(5):
+        server.add_job()
     worker.run()
-    assert (server.bodies("/result"), len(server.bodies("/release"))) == ([], 1)
-    assert (worker.fault.code, len(server.jobs)) == (5006, 1)
+    assert (server.bodies("/result"), len(server.bodies("/release"))) == ([], tried)
+    assert (worker.fault.code, len(server.jobs)) == (code, 5 - tried)
+
+
+def test_one_bad_photo_stops_no_worker_and_ends_with_its_own_error(worker, server, engine):
+    engine.leaves_to_others = True
+    engine.on_locate = raising(InternalError("It broke.", "See the log."))
+    for left in (2, 1, 0):
+        server.add_job()
+        server.jobs[-1] |= {"id": 7, "attempts_left": left}
+    drain(worker)
+    assert [each["error"]["message"] for each in server.bodies("/result")] == ["It broke."]
+    assert worker.fault is None
 
 
 def test_the_worker_outlasts_a_server_fault_but_not_its_token(worker, server):

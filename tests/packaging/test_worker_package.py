@@ -78,6 +78,7 @@ def test_it_serves_real_calls_with_neither_django_nor_torch(demo, locator, tmp_p
                 return reply.json()
 
             answer, direct = localize(photo.read_bytes()), locator.locate(photo).to_json()
+            assert "error" not in answer
             assert (answer["status"], answer["candidates"]) == ("located", direct["candidates"])
             assert not {'"lat"', '"lon"'} & set(json.dumps(answer).replace(":", " ").split())
             assert localize(files.picture(files.quartered() * 0))["error"]["code"] == 4002

@@ -1,13 +1,22 @@
 from itertools import count
 
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
 from django.core.cache import cache
+from django.db.backends.postgresql.operations import DatabaseOperations as Postgres
+from django.db.models.signals import post_migrate
 
 from tests.webapp import files, staged
 from tests.webapp.calls import Member, WorkerClient
 from webapp.accounts.models import User
 from webapp.projects.members import set_member
 from webapp.projects.services import create_project
+
+# Crossfix has roles of its own. Refilling Django's tables of these would take half of each test.
+post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+post_migrate.disconnect(create_contenttypes)
+# On tables this small, PostgreSQL's TRUNCATE takes a hundred times as long.
+Postgres.sql_flush = lambda _, style, tables, **__: [f"DELETE FROM {table}" for table in tables]
 
 
 @pytest.fixture(autouse=True)

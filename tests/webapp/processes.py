@@ -4,11 +4,15 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import httpx
 import psutil
+
+from webapp.state import DATABASE_NAME
 
 ROOT = Path(__file__).resolve().parents[2]
 REAL = (sys.executable, "-m", "crossfix")
@@ -35,6 +39,14 @@ def has_ended(process):
         return True
 
 
+@cache
+def empty_database():
+    """Making the tables takes longer than most tests do."""
+    with tempfile.TemporaryDirectory() as folder:
+        Installation(Path(folder)).run("token", "create", "nobody", status=2)
+        return Path(folder, "data", DATABASE_NAME).read_bytes()
+
+
 class Installation:
     def __init__(self, folder, command=REAL, cwd=ROOT, env=None):
         self.data = folder / "data"
@@ -44,7 +56,8 @@ class Installation:
         folder.mkdir(exist_ok=True)
         own = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self.env = env = own | {"CROSSFIX_DATA": str(self.data)} | (env or {})
-        if command[-1].endswith("staged"):
+        self._is_staged = command[-1].endswith("staged")
+        if self._is_staged:
             env["CROSSFIX_CACHE"] = str(folder / "cache")
         self._where = {"env": env, "cwd": cwd, "umask": 0o022}
 
@@ -56,7 +69,14 @@ class Installation:
             self.stop()
             print(self.output)
 
+    def _prepare(self):
+        is_new = not self.data.exists() and "DATABASE_URL" not in self.env
+        if is_new and self._is_staged and "CROSSFIX_SERVER" not in self.env:
+            self.data.mkdir()
+            (self.data / DATABASE_NAME).write_bytes(empty_database())
+
     def run(self, *args, stdin="", status=0):
+        self._prepare()
         command = [*self._command, *map(str, args)]
         done = subprocess.run(
             command, input=stdin, capture_output=True, text=True, timeout=PATIENCE_S, **self._where
@@ -68,6 +88,7 @@ class Installation:
         self.run("user", "create", name, "--password-stdin", stdin=PASSWORD + "\n")
 
     def spawn(self, *args):
+        self._prepare()
         with self._log.open("w") as log:
             command = [*self._command, *map(str, args)]
             self.server = subprocess.Popen(command, stdout=log, stderr=log, **self._where)

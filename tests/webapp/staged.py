@@ -109,8 +109,11 @@ def main():
     from webapp.state import start_django
 
     start_django()
+    from django.conf import settings
+
     from webapp.workers import supervisor
 
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     supervisor.WORKER_COMMAND = COMMAND
     require_room = converting._require_room
 

@@ -9,8 +9,10 @@ from tests.webapp import files, staged
 from tests.webapp.buckets import bucket_server
 from tests.webapp.calls import error_code, streamed, unzipped
 from tests.webapp.test_access import CAMERA, POSE
+from webapp import storage
 from webapp.files import tidying
 from webapp.files.bucket import bucket
+from webapp.housekeeping import sweep_unfinished
 from webapp.photos.models import Photo
 
 
@@ -89,3 +91,14 @@ def test_a_photo_that_the_bucket_did_not_take_is_refused(new_bucket, admin, sett
     reply = admin.add_photo()
     assert (reply.status_code, error_code(reply)) == (503, 5005)
     assert (Photo.objects.count(), stored_files()) == (0, [])
+
+
+def test_a_folder_on_its_slow_way_to_the_bucket_is_not_swept_up(in_bucket, project):
+    folder = project.folder / "maps" / "new"
+    with storage.new_folder(folder):
+        (folder / "map.tif").write_bytes(b"map")
+        for path in folder.iterdir():
+            os.utime(path, (0, 0))
+        storage.publish(folder)
+        sweep_unfinished()
+        assert (folder / "map.tif").exists()

@@ -1,12 +1,17 @@
 import hashlib
+from contextlib import closing
 from datetime import timedelta
 
+import psycopg2
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from tests.webapp import files, staged
-from tests.webapp.calls import WorkerClient, error_code, streamed
+from tests.webapp.calls import Member, WorkerClient, error_code, streamed
+from webapp import locks
 from webapp.jobs.models import Candidate, Job
+from webapp.projects.services import create_project
 from webapp.workers import leases
 from webapp.workers.models import Worker, WorkerToken
 
@@ -140,3 +145,17 @@ def test_a_lease_that_lapsed_while_the_server_was_away_can_still_be_renewed(work
     leases.grant_grace()
     assert WorkerClient("second").claim() is None
     assert worker.report(job, "heartbeat", {}).status_code == 204
+
+
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has one writer at a time.")
+def test_a_long_change_to_one_project_holds_up_no_other(admin, project, worker):
+    other = Member(admin.user, create_project("Other", admin.user))
+    other.add_map()
+    other.add_photo(name="other.jpg")
+    with closing(psycopg2.connect(**connection.get_connection_params())) as changing:
+        number = locks._number_of(f"project {project.pk}")
+        changing.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [number])
+        job = worker.claim()
+        assert job["photo"]["name"] == "other.jpg"
+        worker.report(job, "result", staged.result())
+    assert worker.claim()["photo"]["name"] == "a.jpg"

@@ -166,3 +166,9 @@ def test_the_sockets_address_is_the_public_one_behind_a_proxy(admin, monkeypatch
     monkeypatch.setenv("CROSSFIX_URL", "https://crossfix.example")
     admin.credentials(HTTP_X_FORWARDED_FOR="127.0.0.9")
     assert admin.localize(**SENT).json()["websocket_url"].startswith("wss://crossfix.example/")
+
+
+def test_a_camera_sized_photo_is_taken_and_one_past_the_limit_is_not(admin):
+    padded = files.photo() + bytes(12 * limits.MIB)
+    assert admin.localize(padded, **SENT).status_code == 202
+    assert error_code(admin.localize(bytes(limits.CALL_BYTES * 3 // 4), **SENT)) == 4113

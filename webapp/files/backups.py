@@ -23,6 +23,7 @@ from webapp.accounts.models import User
 from webapp.files import databases
 from webapp.files.bucket import bucket
 from webapp.files.inventory import Stored, inventory
+from webapp.files.tidying import carry_out_removals
 from webapp.photos.models import Photo
 from webapp.projects.models import Project
 from webapp.reviews.models import Decision
@@ -46,6 +47,11 @@ def back_up(folder: Path, progress: Progress) -> Summary:
     """Nothing is locked. The folder appears only once it is whole."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadOption(f"{folder} is not an empty folder.", "Name a new one.")
+    if os.path.ismount(folder):
+        raise BadOption(f"{folder} is the top of a disk.", "Name a new folder inside it.")
+    # A restored installation would not know that these must still go.
+    if store := bucket():
+        carry_out_removals(store)
     with replacing(folder.resolve()) as scratch:
         scratch.mkdir(mode=0o700)
         database, copier = scratch / state.DATABASE_NAME, _Copier(scratch / state.PROJECTS_NAME)
@@ -82,7 +88,7 @@ class _Copier:
         fresh = [each for each in wanted if each.folder not in self._copied]
         for done, each in enumerate(fresh):
             progress("Copying files", done, len(fresh))
-            self._copied[each.folder] = self._copy_folder(each.folder)
+            self._copied[each.folder] = self._copy_folder(each)
         if fresh:
             progress("Copying files", len(fresh), len(fresh))
         # Files go only after their row has, so a row that is still there vouches for the copy.
@@ -107,9 +113,12 @@ class _Copier:
                 faults.append(f"{place}/{each.needs[0]} is damaged")
         return files, faults
 
-    def _copy_folder(self, folder: Path) -> dict[str, str]:
-        source, hashes = Path(settings.MEDIA_ROOT, folder), {}
-        for path in storage.files_under(source):
+    def _copy_folder(self, stored: Stored) -> dict[str, str]:
+        folder, hashes = stored.folder, {}
+        source = Path(settings.MEDIA_ROOT, folder)
+        # Only a training set has files that the database does not name.
+        paths = [source / name for name in stored.needs] if stored.sha256 else None
+        for path in paths or storage.files_under(source):
             name = path.relative_to(source).as_posix()
             copy = self._root / folder / name
             try:

@@ -1,10 +1,11 @@
 """The S3-compatible bucket that holds the projects' files, where one is set."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from django.conf import settings
@@ -41,9 +42,13 @@ class Bucket:
         self._client: Any = get_session().create_client("s3", config=config)
         self._transfers = TransferManager(self._client)
 
-    def put(self, path: Path, source: Path | None = None) -> None:
+    def put(
+        self, path: Path, source: Path | None = None, on_progress: Callable[[], None] | None = None
+    ) -> None:
+        told = [SimpleNamespace(on_progress=lambda **_: on_progress())] if on_progress else []
         with self._calling():
-            self._transfers.upload(str(source or path), self._name, self._key(path)).result()
+            place = self._name, self._key(path)
+            self._transfers.upload(str(source or path), *place, subscribers=told).result()
 
     def get(self, path: Path, to: Path) -> None:
         with self._calling(), replacing(to) as scratch:

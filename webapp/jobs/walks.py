@@ -29,7 +29,7 @@ def plan() -> bool:
         own = fresh.filter(map_id=map_id)
         if not _is_busy(own):
             with transaction.atomic():
-                overhead = Map.everything.filter(pk=map_id).select_related("project").first()
+                overhead = Map.everything.filter(pk=map_id).first()
                 if overhead is not None:
                     locks.project(overhead.project_id)
                     planned |= not _is_busy(own) and _plan_map(overhead, own)

@@ -11,7 +11,7 @@ from webapp.jobs import references, walks
 from webapp.jobs.models import Job
 from webapp.photos.models import Photo
 from webapp.workers import model_files
-from webapp.workers.leases import Work
+from webapp.workers.leases import MAX_ATTEMPTS, Work
 
 Json = dict[str, Any]
 HEARTBEAT_S = 1.0
@@ -24,6 +24,7 @@ def assignment(work: Work) -> Json:
     return own | {
         "id": work.pk,
         "attempt": work.attempts,
+        "attempts_left": MAX_ATTEMPTS - work.attempts,
         "attempt_token": work.attempt_token,
         "heartbeat_s": HEARTBEAT_S,
         "lease_s": settings.LEASE_S,

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 Work = SingleCall | Job
 TABLES: tuple[type[Work], ...] = (SingleCall, Job)
 MAX_ATTEMPTS = 3
+_CLAIM_PATIENCE_S = 1.0
 _GRACE_S = 5.0
 _grace_ends = 0.0
 
@@ -52,14 +53,21 @@ def claim_call(worker: Worker) -> SingleCall | None:
 
 
 def claim_job(worker: Worker) -> Job | None:
-    """Photos go before walks."""
-    while found := _next_job(worker):
-        with suppress(Lost), _turn_for(found):
-            # Others may have taken it and more, while this one waited for its project's lock.
-            job = _next_job(worker)
-            if job and job.map.project_id == found.map.project_id:
-                _begin(job, worker)
-                return job
+    """Photos go before walks. A project in the middle of a long change is passed over."""
+    busy: list[int] = []
+    while found := _next_job(worker, busy):
+        project_id = found.map.project_id
+        try:
+            with suppress(Lost), transaction.atomic():
+                locks.project(project_id, _CLAIM_PATIENCE_S)
+                # Others may have taken it and more, while this one waited for the lock.
+                if (job := _next_job(worker, busy)) and job.map.project_id == project_id:
+                    _begin(job, worker)
+                    return job
+        except OperationalError as error:
+            if not locks.was_refused(error):
+                raise
+            busy.append(project_id)
     return None
 
 
@@ -142,10 +150,12 @@ def _take_back(which: Q, reason: str, counts: bool) -> None:
                 release(work, reason, counts=counts)
 
 
-def _next_job(worker: Worker) -> Job | None:
+def _next_job(worker: Worker, busy_projects: list[int]) -> Job | None:
+    elsewhere = " AND map_id NOT IN (SELECT id FROM maps_map WHERE project_id = %s)"
+    waiting = f"WHERE state = 'queued' AND queue = %s{elsewhere * len(busy_projects)}"
+    waiting += " ORDER BY kind, id"
     # One query for each queue, so that neither reads past the jobs of another.
-    waiting = "WHERE state = 'queued' AND queue = %s ORDER BY kind, id"
-    firsts = (direct.first(Job, waiting, name) for name in ("", worker.queue))
+    firsts = (direct.first(Job, waiting, name, *busy_projects) for name in ("", worker.queue))
     return min(filter(None, firsts), key=lambda job: (job.kind, job.pk), default=None)
 
 
