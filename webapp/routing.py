@@ -80,8 +80,6 @@ class Endpoint:
         elif self.needs and not user.is_staff:
             raise PermissionDenied(NOT_SERVER_ADMIN)
         data = {}
-        if not self.raw and not request.content_type.startswith("multipart/"):
-            _require_small(request, self.most_bytes)
         if self.shape:
             sent = request.query_params.dict() if self.reads_query else request.data
             data = parse(self.shape, sent)
@@ -102,6 +100,14 @@ class JsonBody(BaseParser):
     media_type = "application/json"
 
     def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
+        request = parser_context["request"]
+        endpoint = parser_context["view"].endpoints.get(request.method)
+        most_bytes = endpoint.most_bytes if endpoint else limits.JSON_BYTES
+        if int(request.META["CONTENT_LENGTH"]) > most_bytes:
+            raise TooLarge(
+                f"This call's JSON body may have {most_bytes // limits.MIB} MiB.",
+                "Send it in parts, or upload large files to a project.",
+            )
         try:
             return json.loads(stream.read())
         except ValueError as error:
@@ -113,14 +119,6 @@ class _Rate(UserRateThrottle):
 
     def get_rate(self) -> str:
         return f"{settings.CALLS_A_MINUTE}/minute"
-
-
-def _require_small(request: Request, most_bytes: int) -> None:
-    if int(request.META.get("CONTENT_LENGTH") or 0) > most_bytes:
-        raise TooLarge(
-            f"This call's JSON body may have {most_bytes // limits.MIB} MiB.",
-            "Send it in parts, or upload large files to a project.",
-        )
 
 
 def endpoint(

@@ -79,3 +79,7 @@ def test_a_basemap_opens_the_policy_to_its_own_hosts_images_alone(admin):
     policy = admin.get(f"{admin.pages}/")["Content-Security-Policy"]
     assert policy.endswith("; img-src 'self' https://a.example")
     assert "secret" not in str(admin.ask("audit"))
+
+
+def test_a_basemap_that_is_no_text_is_refused(admin):
+    assert error_code(admin.send("basemap", "put", url={})) == 4100

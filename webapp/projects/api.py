@@ -43,7 +43,7 @@ class Basemap(Shape):
         _BASEMAP,
         max_length=1000,
         allow_null=True,
-        error_messages={"invalid": "Give a tile address with one host, and {z}, {x} and {y}."},
+        error_messages={"invalid": "Give a tile address with one host, and z, x and y in braces."},
     )
     credit = serializers.CharField(max_length=200, allow_null=True, default=None)
 

@@ -4,17 +4,22 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiExample
 from rest_framework.parsers import MultiPartParser
 
-from webapp.calls.api import Base64
+from webapp.calls.api import Base64, localize
 from webapp.projects.models import Can
 from webapp.routing import Endpoint
 from webapp.schema.forms import ERROR, schema_of
 from webapp.schema.replies import BY_NAME
-from webapp.shapes import Shape
+from webapp.shapes import Id, Pixel, Shape
 
 Json = dict[str, Any]
 _JSON = "application/json"
+_CALLS = {
+    "With an image": {"ground_image": "…", "satellite_image": "…", "metres_per_pixel": 0.25},
+    "On a stored map": {"ground_image": "…", "map": 1, "prior": {"x": 400, "y": 250}},
+}
 
 
 def declared(endpoints: list[Any]) -> list[Any]:
@@ -62,6 +67,10 @@ class FromEndpoints(AutoSchema):
             return {"application/octet-stream": OpenApiTypes.BINARY}
         return None if self._endpoint.reads_query else self._endpoint.shape
 
+    def get_examples(self) -> list[OpenApiExample]:
+        examples = _CALLS.items() if self._endpoint is localize else ()
+        return [OpenApiExample(name, body, request_only=True) for name, body in examples]
+
     def map_parsers(self) -> list[str]:
         shape, takes_files = self._endpoint.shape, MultiPartParser in self.view.parser_classes
         file = shape().fields.get("file") if shape else None
@@ -80,7 +89,9 @@ class FromEndpoints(AutoSchema):
     ) -> Any:
         if isinstance(field, Base64):
             return {"type": "string", "contentEncoding": "base64", "description": field.help_text}
-        return super()._map_serializer_field(field, direction, bypass_extensions)
+        schema = super()._map_serializer_field(field, direction, bypass_extensions)
+        # The docs would otherwise offer the bounds as examples.
+        return schema | {"examples": [1]} if isinstance(field, Id | Pixel) else schema
 
     def _get_parameters(self) -> list[Json]:
         """A list in a query is one value, with commas."""
