@@ -75,20 +75,26 @@ class Blocks:
 
     def _best_of(self, moves_px: Floats) -> tuple[float, np.ndarray, int]:
         """Of (options, blocks, 2), each at its best shift: the agreement, shifts and index."""
-        offsets = np.rint(moves_px).astype(np.intp)
-        reach, pad = self.radius * 2 // 3, int(np.abs(offsets).max())
+        offsets, reach = np.rint(moves_px).astype(np.intp), self.radius * 2 // 3
+        near = self._no_further(offsets, reach)
+        pad = int(np.abs(near).max())
         padded = np.pad(self._votes, ((0, 0), (pad, pad), (pad, pad)))
         shifted = sliding_window_view(padded, (2 * reach + 1,) * 2, (1, 2))
-        blocks, starts = np.arange(len(padded)), offsets + pad + self.radius - reach
+        blocks, starts = np.arange(len(padded)), near + pad + self.radius - reach
         sums = np.array([shifted[blocks, at[:, 1], at[:, 0]].sum(axis=0) for at in starts])
         best, y, x = np.unravel_index(sums.argmax(), sums.shape)
         return float(sums.max()), offsets[best] + (x - reach, y - reach), int(best)
 
+    def _no_further(self, shifts_px: np.ndarray, reach: int) -> np.ndarray:
+        """Past the scores' edge all is padding, and an absurd camera would ask for gigabytes."""
+        return shifts_px.clip(-self.radius - reach - 1, self.radius + reach + 1)
+
     def best_near(self, shifts_px: np.ndarray, within_px: int) -> tuple[Floats, Mask]:
         """Each block's best shift near the given one, below the pixel, and whether it is a peak."""
-        side, pad = 2 * within_px + 1, int(np.abs(shifts_px).max()) + within_px
+        middles = self._no_further(shifts_px, within_px)
+        side, pad = 2 * within_px + 1, int(np.abs(middles).max()) + within_px
         padded = np.pad(self.scores, ((0, 0), (pad, pad), (pad, pad)))
-        blocks, start = np.arange(len(padded)), shifts_px + self.radius + pad - within_px
+        blocks, start = np.arange(len(padded)), middles + self.radius + pad - within_px
         near = sliding_window_view(padded, (side, side), (1, 2))[blocks, start[:, 1], start[:, 0]]
         y, x = np.divmod(near.reshape(len(near), -1).argmax(axis=1), side)
         inside = (np.minimum(x, y) > 0) & (np.maximum(x, y) < side - 1)

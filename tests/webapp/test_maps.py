@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -214,3 +215,8 @@ def test_a_correction_leaves_decisions_from_the_same_imagery_on_their_pixels(adm
     photo = admin.decide(placed(), rank=1)
     admin.do(f"maps/{admin.add_map().json()['id']}/placing", points=[control(50, 60, (60, 0))])
     assert admin.look(photo)["pose"] == photo["pose"]
+
+
+def test_a_map_that_the_disk_has_no_room_for_is_refused_before_it_is_sent(admin, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=100))
+    assert error_code(admin.begin_upload(101)) == 4113

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import pytest
 from django.db import IntegrityError
@@ -272,3 +273,15 @@ def test_the_dashboard_counts_what_happened(admin, reviewer, placed):
     ]
     points = admin.ask("points", box="0,0,600,400", cell_px=10, failures="true")["points"]
     assert sorted((round(each["x"]), round(each["y"])) for each in points) == [(50, 60), (300, 200)]
+
+
+def test_a_snap_from_an_absurd_height_is_refused_in_little_memory(admin, placed):
+    camera = {"kind": "panorama", "height_m": 3000, "tilt_deg": 0, "bank_deg": -120}
+    body = {"pose": {"x": 450, "y": 100, "theta": 1}, "camera": camera | {"field_of_view_deg": 227}}
+    path = f"photos/{placed()['id']}/snap"
+    tracemalloc.start()
+    try:
+        assert error_code(admin.send(path, **body)) == 4002
+        assert tracemalloc.get_traced_memory()[1] < 500e6
+    finally:
+        tracemalloc.stop()

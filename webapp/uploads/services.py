@@ -7,7 +7,6 @@ from pathlib import Path
 from django.db import transaction
 from django.utils import timezone
 
-from localization.errors import DiskFull
 from webapp import limits, storage
 from webapp.accounts.models import User
 from webapp.errors import BadRequest, Conflict, TooLarge
@@ -27,7 +26,7 @@ def begin(project: Project, user: User, name: str, size: int, fingerprint: str) 
     upload = Upload(project=project, **fields)
     with storage.new_folder(upload.folder):
         if shutil.disk_usage(upload.folder).free < size:
-            raise DiskFull("The server has no room for this file.", "Free some space on it.")
+            raise TooLarge("The server has no room for this file.", "Free some space on it.")
         upload.path.touch()
         upload.save()
     return upload
