@@ -1,11 +1,12 @@
 """Runs the web server, its chores and its own worker until interrupted."""
 
+import asyncio
 import gc
 import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -60,14 +61,19 @@ class Server:
             supervisor.start()
         try:
             with suppress(KeyboardInterrupt):
-                _Uvicorn(config).run([self._listener])
+                _Uvicorn(config, supervisor.stop).run([self._listener])
         finally:
-            stopping.set()
-            supervisor.join()
+            supervisor.stop()
 
 
 class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, first: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._first = first
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Its own worker goes while the port is still open, and so has nothing to complain of.
+        await asyncio.to_thread(self._first)
         bells.close()
         await super().shutdown(sockets)
 

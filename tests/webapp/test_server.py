@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -202,7 +203,7 @@ def test_a_single_call_waits_and_else_pushes_its_result_to_early_and_late_socket
         patient = pool.submit(call, wait_ms=60_000)
         until((crossfix.data / "holding").exists)
         crossfix.stop()
-    assert "Traceback" not in crossfix.output
+    assert not re.search("Traceback|Cannot reach", crossfix.output)
     (crossfix.data / "hold").unlink()
     crossfix.start(port=urlsplit(crossfix.url).port)
     assert heard(patient.result().json()["websocket_url"])["status"] == "located"

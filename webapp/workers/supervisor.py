@@ -35,7 +35,8 @@ class Supervisor:
     def start(self) -> None:
         self._thread.start()
 
-    def join(self) -> None:
+    def stop(self) -> None:
+        self._stopping.set()
         if self._thread.is_alive():
             self._thread.join()
 
