@@ -25,8 +25,16 @@ def create(username: str, password_stdin: bool, no_password: bool) -> None:
     start()
     from webapp.accounts.services import create_user
 
-    account = create_user(username, None if no_password else _ask_password(password_stdin))
-    click.echo(f"Made the account {account}.")
+    try:
+        password = None if no_password else _ask_password(password_stdin)
+    except click.Abort:
+        # A script has nobody to ask.
+        if sys.stdin.isatty():
+            raise
+        password = None
+    click.echo(f"Made the account {create_user(username, password)}.")
+    if password is None:
+        click.echo("It works with tokens. `crossfix user password` lets it sign in too.")
 
 
 @user.command("password")

@@ -102,3 +102,8 @@ def test_an_import_that_was_cut_off_goes_on_in_its_own_project(run, tmp_path, mo
     assert Project.objects.get().maps.count() == 1
     run("import", site)
     assert Project.objects.count() == 2
+
+
+def test_a_script_with_no_password_to_give_gets_an_account_for_tokens(run):
+    assert "works with tokens" in run("user", "create", "robot", stdin="").stdout
+    assert len(run("token", "create", "robot").stdout.strip()) == 48

@@ -1,6 +1,8 @@
 """Workers as the server's admins see them, whom Celery wakes, and what monitoring is told."""
 
+from collections import Counter
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
@@ -10,7 +12,7 @@ from rest_framework.test import APIClient
 from tests.webapp import files
 from tests.webapp.calls import WorkerClient, error_code
 from webapp.accounts.services import create_token, create_user
-from webapp.workers.dispatching import idle_workers, wake_ups_wanted
+from webapp.workers.dispatching import Dispatcher, idle_workers, wake_ups_wanted
 from webapp.workers.models import Worker
 
 SERVER = "/api/v1/server"
@@ -114,3 +116,15 @@ def test_a_worker_stays_for_the_next_call_only_if_no_faster_one_is_idle(worker):
     assert stays_s() == 3
     WorkerClient("gpu", queue="cuda")
     assert stays_s() == 0
+
+
+def test_work_goes_to_a_slower_worker_if_the_fastest_does_not_wake(queue_up, monkeypatch):
+    for queue in ("cpu", "tensorrt"):
+        WorkerClient(queue, queue=queue)
+    queue_up(1)
+    dispatcher, lying = Dispatcher(), Counter()
+    redis = SimpleNamespace(queue_declare=lambda name: SimpleNamespace(message_count=lying[name]))
+    monkeypatch.setattr(dispatcher, "_connected", lambda: redis)
+    monkeypatch.setattr(dispatcher, "_send", lying.update)
+    rounds = [(dispatcher._round(), +lying)[1] for _ in range(6)]
+    assert (rounds[1], rounds[-1]) == ({"tensorrt": 1}, {"tensorrt": 1, "cpu": 1})

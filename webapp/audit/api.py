@@ -12,7 +12,7 @@ class Search(Shape):
     text = serializers.CharField(max_length=200, allow_blank=True, required=False)
     since = serializers.DateField(required=False)
     until = serializers.DateField(required=False)
-    before = Id(required=False)
+    before = Id(required=False, help_text="From the last reply, for the next 100 events.")
 
 
 @endpoint("GET", Can.MANAGE, Search)

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from django.core import signing
+from django.db import InterfaceError, OperationalError
 from django.http import QueryDict
 from django.utils.crypto import constant_time_compare
 from rest_framework.renderers import JSONRenderer
@@ -28,7 +29,10 @@ def ticket_for(key: object) -> str:
 async def push_result(scope: Any, receive: Any, send: Any) -> None:
     await receive()
     await send({"type": "websocket.accept"})
-    call = await in_thread(lambda: _call_for(scope))
+    try:
+        call = await in_thread(lambda: _call_for(scope))
+    except (OperationalError, InterfaceError):
+        return await send({"type": "websocket.close", "code": _COME_AGAIN})
     body, code = None, 1000
     if call is not None:
         answer = asyncio.ensure_future(

@@ -29,11 +29,13 @@ class Import(Dated):
     metres_per_pixel = Finite(allow_null=True, default=None)
     sidecars = serializers.ListField(child=serializers.FileField(), default=list)
     uploads = serializers.ListField(child=Id(), min_length=1, max_length=MAX_FILES)
-    unscaled = serializers.BooleanField(default=False)
+    unscaled = serializers.BooleanField(
+        default=False, help_text="Keep a plain image until it is placed."
+    )
 
 
 class System(Shape):
-    code = serializers.CharField(max_length=40)
+    code = serializers.CharField(max_length=40, help_text="Such as EPSG:25832.")
 
 
 class Assets(Shape):

@@ -31,7 +31,7 @@ class Placing(Shape):
     metres_per_pixel = Finite(required=False)
     points = serializers.ListField(child=ControlPoint(), max_length=MAX_POINTS, required=False)
     crs = serializers.CharField(max_length=40, default="EPSG:4326")
-    check = serializers.BooleanField(default=False)
+    check = serializers.BooleanField(default=False, help_text="Only report the fit.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if ("points" in attrs) == ("metres_per_pixel" in attrs):

@@ -31,8 +31,8 @@ class Page(Filters):
 
 
 class Options(Filters):
-    camera = serializers.CharField(allow_null=True, required=False)
-    area_px = Box(allow_null=True, required=False)
+    camera = serializers.CharField(allow_null=True, required=False, help_text="Null clears it.")
+    area_px = Box(allow_null=True, required=False, help_text="Null clears it.")
 
 
 def photo_for(call: Call, photo_id: int) -> Photo:

@@ -17,7 +17,7 @@ class Source(Filters):
     # The readers have a better message for an empty file.
     file = serializers.FileField(max_length=NAME_CHARS, allow_empty_file=True, required=False)
     clock_offset = serializers.CharField(max_length=40, required=False)
-    tags = serializers.BooleanField(required=False)
+    tags = serializers.BooleanField(required=False, help_text="Use the photos' own, not a file.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if ("file" in attrs) == attrs.get("tags", False):

@@ -23,8 +23,8 @@ from webapp.shapes import Finite, Id, Listed, Pose, Shape
 
 
 class Next(Filters):
-    after = Id(default=0)
-    after_rank = Finite(allow_null=True, default=None)
+    after = Id(default=0, help_text="Go on after the photo with this id.")
+    after_rank = Finite(allow_null=True, default=None, help_text="That photo's `queue_rank`.")
     count = serializers.IntegerField(min_value=0, max_value=5, default=1)
 
 
@@ -34,18 +34,18 @@ class Holds(Shape):
 
 
 class Assignment(Filters):
-    to = Listed(child=Id(), max_length=100)
+    to = Listed(child=Id(), max_length=100, help_text="The reviewers' user ids.")
 
 
 class Seen(Shape):
-    revision = Id()
+    revision = Id(help_text="The photo's, as you last saw it.")
 
 
 class NewDecision(Seen):
     verdict = serializers.ChoiceField([Review.ACCEPTED, Review.REJECTED, Review.FLAGGED])
     rank = Id(required=False)
     pose = Pose(required=False)
-    camera = Camera(required=False)
+    camera = Camera(required=False, help_text="As a snap gave it.")
     reason = serializers.ChoiceField(Reason.values, required=False)
     note = serializers.CharField(max_length=limits.NOTE_CHARS, allow_blank=True, required=False)
 

@@ -21,8 +21,8 @@ _PAGE_SIZE = 500
 
 
 class NewMark(Shape):
-    u = Finite(min_value=0, max_value=1)
-    v = Finite(min_value=0, max_value=1)
+    u = Finite(min_value=0, max_value=1, help_text="Across the upright photo, as a share of it.")
+    v = Finite(min_value=0, max_value=1, help_text="Down it.")
     on_ground = serializers.BooleanField(default=True)
     note = serializers.CharField(max_length=limits.NOTE_CHARS, allow_blank=True, default="")
 

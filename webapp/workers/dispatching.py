@@ -49,6 +49,7 @@ class Dispatcher:
         self._is_down, self._round_due = False, 0.0
         self._spare = Counter[str]()
         """The workers that the last round left asleep, by queue."""
+        self._lay = Counter[str]()
         self._heard = deque[Any]()
 
     def start(self, stopping: threading.Event) -> None:
@@ -82,11 +83,13 @@ class Dispatcher:
             return
         self._round_due = time.monotonic() + 2 * bells.LOOK_EVERY_S
         idle, self._spare = idle_workers(), Counter()
-        wanted = wake_ups_wanted(idle)
-        # A worker that stayed for the next call has left its wake-up lying.
         lying = Counter({queue: channel.queue_declare(queue).message_count for queue in idle})
-        self._send(wanted - lying)
-        self._spare = idle - (wanted | lying)
+        # What lay there last round too was for a worker that stayed at the server, or is frozen,
+        # or cannot reach Redis. Work must not wait for that one.
+        deaf, self._lay = lying & self._lay, lying
+        wanted = wake_ups_wanted(idle - deaf)
+        self._send(wanted - (lying - deaf))
+        self._spare = idle - deaf - (wanted | lying - deaf)
 
     def _spares_for(self, calls: list[CallQueued]) -> Counter[str]:
         chosen = Counter[str]()
