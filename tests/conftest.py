@@ -24,6 +24,7 @@ GROUPS = {
     "model": ("browser/test_main_flow", "inference", "crossfix", "packaging", "real"),
     "services": ("faults",),
     "pages": ("browser",),
+    "servers": ("webapp/test_server",),
 }
 
 

@@ -12,7 +12,7 @@ from tests.webapp import files, staged
 from tests.webapp.processes import Installation, until
 
 API = "/api/v1/projects/1"
-LEASE_S = 5
+LEASE_S = 6
 
 
 def patiently(call):

@@ -14,12 +14,11 @@ from tests.webapp.receivers import receiving
 from webapp.schema.replies import BY_NAME
 
 FUZZ = int(os.environ.get("FUZZ", 0))
-# These would take away what the other calls act on. allow_origin waits until no webhook can be
-# added any more, so that nothing is ever sent to a made-up address.
+# These would take away what the other calls act on. allow_origin waits until add_webhook has
+# run, so that nothing is ever sent to a made-up address.
 ORDER = [
     {name for name in BY_NAME if name.startswith(("delete", "remove", "discard", "erase"))},
-    {"delete_project", "set_member"},
-    {"allow_origin", "revoke_token"},
+    {"delete_project", "set_member", "allow_origin", "revoke_token"},
 ]
 ORDER[0] -= ORDER[1]
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"

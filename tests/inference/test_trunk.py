@@ -4,7 +4,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from transformers import Dinov2Config, Dinov2Model
 
 from inference import CrossfixError, Locator
 from inference.runtimes import OnnxRuntime, TorchRuntime
@@ -20,6 +19,9 @@ def weights():
 
 @pytest.mark.parametrize("size", [(224, 224), (126, 70)])
 def test_the_trunk_gives_the_published_models_output(weights, tmp_path, size):
+    # Here, or every test process would spend seconds on it.
+    from transformers import Dinov2Config, Dinov2Model
+
     config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
     (tmp_path / "config.json").write_text(json.dumps(config.to_dict()))
     (tmp_path / "model.safetensors").symlink_to(weights.path)

@@ -29,9 +29,7 @@ class Import(Dated):
     metres_per_pixel = Finite(allow_null=True, default=None)
     sidecars = serializers.ListField(child=serializers.FileField(), default=list)
     uploads = serializers.ListField(child=Id(), min_length=1, max_length=MAX_FILES)
-    unscaled = serializers.BooleanField(
-        default=False, help_text="Keep a plain image until it is placed."
-    )
+    unscaled = serializers.BooleanField(default=False, help_text="Keep a plain image until placed.")
 
 
 class System(Shape):
