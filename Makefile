@@ -26,9 +26,8 @@ node_modules/.package-lock.json: package-lock.json
 static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
 	npm run --silent build
 
-# One more process than two cores, since many tests wait for servers.
 test: install
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 demo: install
 	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))
