@@ -117,7 +117,7 @@ def _served_model() -> str:
         raise BadOption("No server is named.", "Set CROSSFIX_SERVER and CROSSFIX_WORKER_TOKEN.")
     with connect(os.environ["CROSSFIX_SERVER"], os.environ["CROSSFIX_WORKER_TOKEN"]) as client:
         try:
-            folder = ServedEngine(client).model_for(None)
+            folder = ServedEngine(client).model_for({})
         except httpx.HTTPError as error:
             raise explained(error) from error
     return f"{client.base_url} gave {_running(folder)}"

@@ -14,6 +14,13 @@ scale = click.option(
 model = click.option(
     "--model", type=PATH, metavar="DIR", help="A folder of weights, in place of the default."
 )
+model_out = click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A new folder for the model.",
+)
 ignore_priors = click.option(
     "--ignore-priors", is_flag=True, help="Ignore position and heading tags."
 )

@@ -12,7 +12,14 @@ from crossfix import flags
 from crossfix.terminal import Bars, printable, say
 from localization.errors import BadOption
 from localization.profiles import CAMERA_KINDS
-from localization.simulator.options import LAYOUTS, SEASONS, STANDARD, WEATHERS, SiteOptions
+from localization.simulator.options import (
+    LAYOUTS,
+    SEASONS,
+    STANDARD,
+    TRAINING,
+    WEATHERS,
+    SiteOptions,
+)
 
 if TYPE_CHECKING:
     from localization.sites import Site
@@ -60,15 +67,19 @@ def _several(flag: str, name: str, choices: tuple[str, ...], text: str) -> Any:
 )
 @flags.scale
 @click.option("--standard", is_flag=True, help="Write the standard benchmark's sites under SITE.")
-def simulate(out: Path, standard: bool, **chosen: Any) -> None:
+@click.option("--training", is_flag=True, help="Write the standard training sites under SITE.")
+def simulate(out: Path, standard: bool, training: bool, **chosen: Any) -> None:
     """Write a simulated site, with exact poses."""
     from localization.simulator.sites import write_site
 
     options = SiteOptions(**chosen)
-    if standard and options != SiteOptions():
-        raise click.UsageError("--standard takes no other option than --out.")
-    sites = {out / each.layout: each for each in STANDARD} if standard else {out: options}
-    for folder, each in sites.items():
+    if standard + training + (options != SiteOptions()) > 1:
+        raise click.UsageError(
+            f"--{'standard' if standard else 'training'} takes no other option than --out."
+        )
+    sites = {out / each.layout: each for each in STANDARD if standard}
+    sites |= {out / str(each.seed): each for each in TRAINING if training}
+    for folder, each in (sites or {out: options}).items():
         write_site(folder, each, Bars())
         click.echo(f"Wrote a simulated site with {each.photos} photos to {folder}.")
 
@@ -120,13 +131,7 @@ def evaluate(
 
 @click.command()
 @click.argument("folder", metavar="SITE", type=flags.PATH)
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="A folder for the model.",
-)
+@flags.model_out
 @flags.as_json
 @flags.camera_height
 @flags.camera
@@ -143,14 +148,13 @@ def adapt(
 ) -> None:
     """Fit the model to a site's posed ground photos. Use the result with --model DIR."""
     from inference import Locator, adapting
-    from inference.weights import save_model
+    from inference.weights import folder_of, require_new, save_model
 
-    if out.exists() and any(out.iterdir()):
-        raise BadOption(f"{out} is not empty.", "Name a new folder.")
+    require_new(out)
     site, bars = _site(folder, metres_per_pixel, camera, camera_height, False), Bars()
     with Locator(site.map_path, site.metres_per_pixel, model, bars) as locator:
         done = adapting.adapt(locator, site, bars)
-        save_model(out, locator.runtime.weights, done.head)
+        save_model(out, locator.runtime.weights, done.head, folder_of(model))
     if as_json:
         counts = {"photos": done.photos, "skipped": done.skipped, "helps": done.helps}
         say(json.dumps(counts | {"before": asdict(done.before), "after": asdict(done.after)}))

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -15,22 +15,23 @@ from inference.locator import Locator
 from localization.deciding import rank
 from localization.errors import BadOption, BadPhoto, NoFeatures
 from localization.evaluation.cases import NO_ANSWER, Miss, Tolerance
-from localization.field import Progress
 from localization.ground.heads import Head
 from localization.ground.judging import decide
+from localization.ground.learned import Reading, look_at
 from localization.ground.pairs import Pairs
 from localization.ground.search import ground_field, search_ground
-from localization.ground.views import GroundView, encode_upright, sight
+from localization.ground.views import GroundView
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.priors import Prior
 from localization.query import Query
+from localization.reviews import read_reviews
 from localization.sites import Site
+from localization.tiles import Progress
 from localization.truth import Truth, read_truth
 
 FOLDS = 5
 LEAST_PHOTOS, MOST_PHOTOS = 10, 500
-_STAND_IN_GPS_M = 10.0
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,18 @@ class _Example:
     prior: Prior
     truth: Truth
     heading_rad: float
+    reading: Reading | None
 
 
 def adapt(locator: Locator, site: Site, progress: Progress) -> Adaptation:
     fields, base = locator.engine.fields, locator.engine.head
-    truths = read_truth(site, fields.frame)
+    reviews = read_reviews(site, fields.frame)
+    # A training set's test photos are kept for comparing models.
+    truths = {
+        path: truth
+        for path, truth in read_truth(site, fields.frame).items()
+        if path not in reviews or reviews[path].split != "test"
+    }
     with threadpool_limits(1, "blas"):
         examples = list(_examples(locator, truths, site.options, progress))
     if len(examples) < LEAST_PHOTOS:
@@ -114,16 +122,12 @@ def _examples(
             if query.aloft or not (np.abs(truth.xy_m / fields.frame.size_m - 0.5) <= 0.5).all():
                 continue
             query = query.around_horizon()
-            tokens = encode_upright(fields.encoder, query)
-            view = GroundView.of(fields.encoder, head, sight(head, query, tokens), tokens)
+            sighting, tokens, reading = look_at(fields.encoder, head, locator.engine.learned, query)
+            view = GroundView.of(fields.encoder, head, sighting, tokens)
         except (BadPhoto, NoFeatures):
             continue
-        prior = query.prior
-        if prior.xy_m is None:
-            prior = replace(
-                prior, xy_m=rng.normal(truth.xy_m, _STAND_IN_GPS_M), sigma_m=_STAND_IN_GPS_M
-            )
-        yield _Example(view, prior, truth, truth.heading_rad or 0)
+        prior = query.prior.or_made_up(truth.xy_m, rng)
+        yield _Example(view, prior, truth, truth.heading_rad or 0, reading)
     progress("Reading the photos", len(posed), len(posed))
 
 
@@ -137,7 +141,7 @@ def _by_place(examples: list[_Example]) -> list[list[_Example]]:
 
 def _misses(locator: Locator, head: Head, example: _Example) -> list[Miss]:
     fields = locator.engine.fields
-    cloud = search_ground(fields, head, example.view, example.prior)
+    cloud = search_ground(fields, head, example.view, example.prior, example.reading)
     best = rank(decide(fields.levels, example.view.sighting, cloud))[:3] if cloud else []
     cameras = (each.guess.camera for each in best)
     return [Miss.of(camera.xy_m, camera.heading_rad, example.truth) for camera in cameras] or [

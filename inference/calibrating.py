@@ -13,11 +13,11 @@ from localization.arrays import Pixels
 from localization.converting import one_file
 from localization.encoding import filled
 from localization.errors import BadOption, BadPhoto
-from localization.field import TILE_PX, Progress
 from localization.images import resize
 from localization.maps import open_map
 from localization.photos import read_photo
 from localization.sites import Site
+from localization.tiles import TILE_PX, Progress
 
 _PICTURES = 32
 _PHOTO_PX = 224

@@ -10,9 +10,9 @@ from localization.converting import one_file
 from localization.evaluation.cases import Case, Tolerance
 from localization.evaluation.metrics import TOP_KS, summarise, worst
 from localization.evaluation.report import WORST_SHOWN, picture_of, render_report
-from localization.field import Progress
 from localization.maps import open_map
 from localization.sites import Site
+from localization.tiles import Progress
 from localization.truth import read_truth
 
 

@@ -40,6 +40,6 @@ def describe_file(path: Path, metres_per_pixel: float | None, model: Path | None
     facts = photo.describe() | {"metres_per_pixel": None}
     if facts["camera"] is None:
         with suppress(ModelUnavailable):
-            from_air = airiness(load_runtime(find_weights(model)), rgb) > LIKELY_AIR
+            from_air = airiness(load_runtime(find_weights(model)).encode, rgb) > LIKELY_AIR
             facts["camera"] = "drone" if from_air else "perspective"
     return facts

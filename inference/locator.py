@@ -11,12 +11,14 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+from inference.ciper.serving import load_network
 from inference.runtimes import load_runtime
 from inference.weights import find_weights, load_head
 from localization.arrays import Pixels
 from localization.converting import one_file
 from localization.errors import CrossfixError, GpuOutOfMemory, InternalError, full_disk
-from localization.field import Fields, Progress
+from localization.field import Fields
+from localization.ground.learned import LearnedField
 from localization.known import Reference, site_references
 from localization.levels import Levels
 from localization.maps import open_map
@@ -28,6 +30,7 @@ from localization.references import References
 from localization.rendering import expected_candidate
 from localization.results import Result
 from localization.sites import read_site
+from localization.tiles import Progress
 from localization.timelines import group_walks
 from localization.walks import settle
 
@@ -60,6 +63,7 @@ class Locator:
             weights = find_weights(model)
             self.runtime = load_runtime(weights)
             head, self.model_name = load_head(model, weights)
+            network = load_network(model, self.runtime)
             known = References(self.map.frame, self.runtime, head, self._progress)
             if references is not None:
                 known.use(site_references(read_site(references), self.map.frame))
@@ -67,7 +71,8 @@ class Locator:
             self.map.close()
             raise
         fields = Fields(Levels(self.map), self.runtime, self._progress, index_folder)
-        self.engine = Engine(fields, head, known)
+        learned = network and LearnedField(fields.levels, network, self._progress, fields.folder)
+        self.engine = Engine(fields, head, known, learned)
         self._threads = _numpy_threads()
 
     def __enter__(self) -> "Locator":

@@ -7,24 +7,30 @@ from pathlib import Path
 from typing import Any
 
 from inference import weights as stored
+from inference.ciper.serving import PARTS, part_graph
 from inference.runtimes import graph_of
 from localization.errors import CrossfixError
 from localization.folders import cache_dir, replacing, sha256_of
 from localization.ground.heads import HEAD_FILE
+from localization.ground.tuning import Tuning
 
 
 def folder_of(model_id: str) -> Path:
     return cache_dir() / "models" / "published" / model_id
 
 
-def publish() -> None:
-    weights = stored.find_weights()
-    name, folder = stored.load_head(None, weights)[1], folder_of(stored.model_id())
+def publish(model: stored.Model = None) -> None:
+    weights = stored.find_weights(model)
+    name, folder = stored.load_head(model, weights)[1], folder_of(stored.model_id(model))
     parts = {
         stored.GRAPH_FILE: graph_of(weights),
-        HEAD_FILE: stored.head_path(None),
+        HEAD_FILE: stored.head_path(model),
         stored.CALIBRATION_FILE: weights.calibration,
     }
+    if tuning := stored.tuning_path(model):
+        parts[tuning.name] = tuning
+        network = Tuning.load(tuning).network
+        parts |= {f"{at}.onnx": part_graph(tuning.parent, weights, at, network) for at in PARTS}
     with replacing(folder) as scratch:
         scratch.mkdir()
         for part, source in parts.items():
@@ -43,7 +49,7 @@ def manifest_of(model_id: str) -> dict[str, Any] | None:
 def main() -> None:
     """A process of its own, so that torch never enters the server's. It prints a refusal."""
     try:
-        publish()
+        publish(*sys.argv[1:])
     except CrossfixError as error:
         print(json.dumps(error.to_json()))
         sys.exit(1)

@@ -4,7 +4,7 @@ import logging
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,8 +44,9 @@ class Runtime(ABC):
         return self.weights.sha256[:16] + ("" if self.precision == "fp32" else self.precision)
 
     @abstractmethod
-    def run(self, batch: Pixels) -> Floats:
-        """(batch, rows, columns, 3) to (batch, 1 + patches, width)."""
+    def run(self, batch: Pixels) -> list[Floats]:
+        """(batch, rows, columns, 3) to (batch, 1 + patches, width); for a trained model, both
+        outputs of `Trunk.tapped`."""
 
     def encode(self, rgb: Pixels) -> Floats:
         return self.encode_all([rgb])[0]
@@ -53,7 +54,7 @@ class Runtime(ABC):
     def encode_all(self, pictures: Sequence[Pixels]) -> Floats:
         rows, columns = (side // TOKEN_PX for side in pictures[0].shape[:2])
         starts = range(0, len(pictures), self.batch)
-        parts = [self.run(np.array(pictures[at : at + self.batch], order="C")) for at in starts]
+        parts = [self.run(np.array(pictures[at : at + self.batch], order="C"))[0] for at in starts]
         return np.concatenate(parts)[:, 1:].reshape(len(pictures), rows, columns, -1)
 
     def ran_out(self, error: BaseException) -> bool:
@@ -77,13 +78,15 @@ class TorchRuntime(Runtime):
         if choice.provider == "cuda" and not on_gpu:
             raise providers.unavailable("cuda", "torch finds no GPU")
         super().__init__(weights, choice, "cuda" if on_gpu else "cpu")
-        self._trunk = _load(weights).to(self.provider)
+        self._trunk = trunk_of(weights).to(self.provider)
 
-    def run(self, batch: Pixels) -> Floats:
+    def run(self, batch: Pixels) -> list[Floats]:
         import torch
 
+        rgb, frozen = torch.from_numpy(batch).to(self.provider), self.weights.frozen_blocks
         with torch.inference_mode():
-            return self._trunk(torch.from_numpy(batch).to(self.provider)).cpu().numpy()
+            outputs = [self._trunk(rgb)] if frozen is None else self._trunk.tapped(rgb, frozen)
+            return [each.cpu().numpy() for each in outputs]
 
 
 class OnnxRuntime(Runtime):
@@ -101,8 +104,8 @@ class OnnxRuntime(Runtime):
             self._session, wanted = providers.open_session(self.graph, "cpu", _WARM_UP), "cpu"
         super().__init__(weights, choice, wanted)
 
-    def run(self, batch: Pixels) -> Floats:
-        return self._session.run(None, {"rgb": batch})[0]
+    def run(self, batch: Pixels) -> list[Floats]:
+        return self._session.run(None, {"rgb": batch})
 
 
 class TensorRtRuntime(OnnxRuntime):
@@ -119,18 +122,18 @@ class TensorRtRuntime(OnnxRuntime):
             for size in tensorrt.fixed_sizes()
         }
 
-    def run(self, batch: Pixels) -> Floats:
+    def run(self, batch: Pixels) -> list[Floats]:
         size = batch.shape[1], batch.shape[2]
         if size not in self._engines:
             if not self._runs[size]:
                 log.info("Pictures of %dx%d have no TensorRT engine, and run on CUDA.", *size)
-            tokens = super().run(batch)
+            outputs = super().run(batch)
         else:
-            tokens = self._engines[size].run(None, {"rgb": batch})[0]
+            outputs = self._engines[size].run(None, {"rgb": batch})
             if self._runs[size] < _CHECKED_RUNS:
-                tensorrt.require_alike(tokens, super().run(batch), self.precision)
+                tensorrt.require_alike(outputs[0], super().run(batch)[0], self.precision)
         self._runs[size] += 1
-        return tokens
+        return outputs
 
 
 def _search_device(choice: Choice) -> Device:
@@ -147,21 +150,31 @@ def graph_of(weights: Weights) -> Path:
     """The trunk as ONNX, exported on first use."""
     if weights.is_onnx:
         return weights.path
-    path = cache_dir() / "models" / weights.sha256[:16] / f"trunk-{GRAPH_VERSION}.onnx"
+    frozen = weights.frozen_blocks
+    name = f"trunk-{GRAPH_VERSION}{'' if frozen is None else f'-{frozen}'}.onnx"
+
+    def export(path: Path) -> None:
+        from inference.export import export_trunk
+
+        export_trunk(trunk_of(weights), frozen, path)
+
+    return exported(cache_dir() / "models" / weights.sha256[:16] / name, export)
+
+
+def exported(path: Path, export: Callable[[Path], None]) -> Path:
     if not path.exists():
         if not find_spec("onnxscript"):
             raise ModelUnavailable(
                 "The model cannot be exported as ONNX.", "Install the package's cpu extra."
             )
-        from inference.export import export_onnx
-
+        path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                export_onnx(_load(weights), path)
+                export(path)
     return path
 
 
-def _load(weights: Weights) -> "Trunk":
+def trunk_of(weights: Weights) -> "Trunk":
     from safetensors import SafetensorError
 
     from inference.trunk import load_trunk
@@ -186,7 +199,7 @@ def load_runtime(weights: Weights) -> Runtime:
     return _runtime(name, weights, Choice.from_environment())
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _runtime(name: str, weights: Weights, choice: Choice) -> Runtime:
     if name == "torch":
         return TorchRuntime(weights, choice)

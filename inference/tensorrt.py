@@ -17,8 +17,9 @@ from inference.weights import CALIBRATION_FILE, Weights
 from localization.arrays import Floats
 from localization.encoding import TOKEN_PX, unit
 from localization.errors import BadOption, ModelUnavailable, ProviderUnavailable
-from localization.field import TILE_PX, TURNS
+from localization.field import TURNS
 from localization.folders import cache_dir
+from localization.tiles import TILE_PX
 
 Size = tuple[int, int]
 """Rows and columns."""

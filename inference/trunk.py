@@ -1,8 +1,7 @@
 """The DINOv2 vision transformer that photos and maps share.
 
-It is split where CIPER's parts join it: `embed` gives the tokens that the local streams add to,
-every block takes a gain for its keys and values, and `run` works on any range of blocks, so that
-a head can read a middle block or continue from cached tokens.
+CIPER's parts join it in two places: `tapped` gives the tokens that they continue from, and every
+block takes a gain for its keys and values.
 """
 
 from dataclasses import dataclass
@@ -79,17 +78,23 @@ class Trunk(nn.Module):
         cls = (self.cls + self.positions[:, :1]).expand(rgb.shape[0], -1, -1)
         return torch.cat([cls, patches.flatten(2).transpose(1, 2)], dim=1)
 
-    def run(
-        self, tokens: Tensor, blocks: slice = slice(None), gains: list[Gains] | None = None
-    ) -> Tensor:
-        """`gains` has one entry for every block of the trunk."""
-        for index in range(len(self.blocks))[blocks]:
-            tokens = self.blocks[index](tokens, gains[index] if gains else None)
-        return tokens
+    def tapped(self, rgb: Tensor, frozen_blocks: int) -> tuple[Tensor, Tensor]:
+        """The tokens, and the early ones: those after the frozen blocks, behind one more row.
+
+        That row is the CLS from two thirds of the way up, for the pose head.
+        """
+        tokens = early = middle = self.embed(rgb)
+        for done, block in enumerate(self.blocks, 1):
+            tokens = block(tokens)
+            early = tokens if done == frozen_blocks else early
+            middle = tokens if done == 2 * len(self.blocks) // 3 else middle
+        return self.norm(tokens), torch.cat([middle[:, :1], early], dim=1)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        tokens: Tensor = self.norm(self.run(self.embed(rgb)))
-        return tokens
+        tokens = self.embed(rgb)
+        for block in self.blocks:
+            tokens = block(tokens)
+        return self.norm(tokens)
 
 
 _PUBLISHED_NAMES = {

@@ -4,26 +4,30 @@ import hashlib
 import json
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from localization.errors import BadOption, ModelUnavailable
 from localization.folders import cache_dir, replacing, sha256_of
 from localization.ground.heads import DEFAULT_HEAD, HEAD_FILE, Head
+from localization.ground.tuning import TUNING_FILE, Tuning
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 _DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-_FILE = "model.safetensors"
+TRUNK_FILE = "model.safetensors"
+NETWORK_FILE = "ciper.safetensors"
 # A folder that runs without torch has these two in its place.
 GRAPH_FILE, MANIFEST_FILE = "trunk.onnx", "model.json"
 CALIBRATION_FILE = "calibration.flatbuffers"
 # Raise it when the exported graph changes.
 GRAPH_VERSION = 1
 FOLDER_HINT = (
-    f"Put {_FILE} from huggingface.co/{DEFAULT_MODEL} in a folder, "
+    f"Put {TRUNK_FILE} from huggingface.co/{DEFAULT_MODEL} in a folder, "
     "and name the folder with --model or CROSSFIX_MODEL."
 )
+Model = str | os.PathLike[str] | None
+"""A folder. With None, that of CROSSFIX_MODEL, or else the default model."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Weights:
     path: Path
     sha256: str
     """Of the safetensors file, also where `path` is its export."""
+    frozen_blocks: int | None = None
+    """After which a trained network takes over."""
 
     @property
     def is_onnx(self) -> bool:
@@ -46,27 +52,33 @@ class Weights:
         return DEFAULT_MODEL if self.sha256 == _DEFAULT_SHA256 else f"sha256:{self.sha256[:16]}"
 
 
-def _folder(given: str | os.PathLike[str] | None) -> Path | None:
+def folder_of(given: Model) -> Path | None:
     folder = given or os.environ.get("CROSSFIX_MODEL")
     return Path(folder).expanduser() if folder else None
 
 
-def find_weights(model: str | os.PathLike[str] | None = None) -> Weights:
+def find_weights(model: Model = None) -> Weights:
     """A folder may hold a trunk, a head, or both. The default stands in for what it lacks."""
-    if folder := _folder(model):
-        if (folder / _FILE).is_file():
-            return Weights(folder / _FILE, _sha256(folder / _FILE))
+    weights = _find_trunk(model)
+    path = tuning_path(model)
+    return replace(weights, frozen_blocks=Tuning.load(path).frozen_blocks) if path else weights
+
+
+def _find_trunk(model: Model) -> Weights:
+    if folder := folder_of(model):
+        if (folder / TRUNK_FILE).is_file():
+            return Weights(folder / TRUNK_FILE, _sha256(folder / TRUNK_FILE))
         if (folder / GRAPH_FILE).is_file():
             return Weights(folder / GRAPH_FILE, _manifest(folder)["trunk"])
         if not (folder / HEAD_FILE).is_file():
-            raise ModelUnavailable(f"There is no {_FILE} in {folder}.", FOLDER_HINT)
-    path = cache_dir() / "models" / _DEFAULT_SHA256[:16] / _FILE
+            raise ModelUnavailable(f"There is no {TRUNK_FILE} in {folder}.", FOLDER_HINT)
+    path = cache_dir() / "models" / _DEFAULT_SHA256[:16] / TRUNK_FILE
     if not path.exists():
-        _download(path)
+        download(DEFAULT_MODEL, path, _DEFAULT_SHA256)
     return Weights(path, _DEFAULT_SHA256)
 
 
-def load_head(model: str | os.PathLike[str] | None, weights: Weights) -> tuple[Head, str]:
+def load_head(model: Model, weights: Weights) -> tuple[Head, str]:
     """The head, and the name of the whole model."""
     path = head_path(model)
     head = Head.load(path)
@@ -77,19 +89,28 @@ def load_head(model: str | os.PathLike[str] | None, weights: Weights) -> tuple[H
         )
     if weights.is_onnx:
         return head, _manifest(weights.path.parent)["name"]
-    return head, weights.name if path == DEFAULT_HEAD else f"{weights.name}+{_sha256(path)[:8]}"
+    own = [each for each in (path, tuning_path(model)) if each and each != DEFAULT_HEAD]
+    return head, "+".join([weights.name, *(_sha256(each)[:8] for each in own)])
 
 
-def head_path(model: str | os.PathLike[str] | None) -> Path:
-    folder = _folder(model)
+def tuning_path(model: Model) -> Path | None:
+    """None for a model with no trained network."""
+    folder = folder_of(model)
+    if folder and (folder / NETWORK_FILE).exists() and not (folder / TUNING_FILE).exists():
+        raise ModelUnavailable(f"{folder} lacks {TUNING_FILE}.", "Copy the model's folder whole.")
+    return folder / TUNING_FILE if folder and (folder / TUNING_FILE).exists() else None
+
+
+def head_path(model: Model) -> Path:
+    folder = folder_of(model)
     return folder / HEAD_FILE if folder and (folder / HEAD_FILE).is_file() else DEFAULT_HEAD
 
 
-def model_id() -> str:
-    """Changes with any part of the model in use. Nothing is downloaded for it."""
-    parts = [head_path(None)]
-    if folder := _folder(None):
-        parts += [folder / name for name in (_FILE, GRAPH_FILE, CALIBRATION_FILE)]
+def model_id(model: Model = None) -> str:
+    """Changes with any part of the model. Nothing is downloaded for it."""
+    parts = [head_path(model)]
+    if folder := folder_of(model):
+        parts += [folder / name for name in (TRUNK_FILE, GRAPH_FILE, CALIBRATION_FILE, TUNING_FILE)]
     hashes = [_sha256(part) for part in parts if part.is_file()]
     return hashlib.sha256(ascii((GRAPH_VERSION, _DEFAULT_SHA256, hashes)).encode()).hexdigest()[:32]
 
@@ -104,13 +125,31 @@ def _manifest(folder: Path) -> dict[str, str]:
         ) from error
 
 
-def save_model(folder: Path, weights: Weights, head: Head) -> None:
-    """With its trunk, so that the folder also serves a site with no network."""
+def require_new(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise BadOption(f"{folder} is not empty.", "Name a new folder.")
+
+
+def require_changeable(weights: Weights) -> None:
     if weights.is_onnx:
-        raise BadOption("An exported model cannot be changed.", f"Use one with a {_FILE}.")
+        raise BadOption("An exported model cannot be changed.", f"Use one with a {TRUNK_FILE}.")
+
+
+def save_model(folder: Path, weights: Weights, head: Head, trained: Path | None = None) -> None:
+    """With its trunk, so that the folder also serves a site with no network.
+
+    It takes over the trained network of the model in `trained`, if that has one.
+    """
+    require_changeable(weights)
+    sources = {TRUNK_FILE: weights.path}
+    if weights.calibration:
+        sources[CALIBRATION_FILE] = weights.calibration
+    if trained and (tuning := tuning_path(trained)):
+        sources |= {NETWORK_FILE: tuning.with_name(NETWORK_FILE), TUNING_FILE: tuning}
     try:
-        with replacing(folder / _FILE) as scratch:
-            shutil.copyfile(weights.path, scratch)
+        for name, source in sources.items():
+            with replacing(folder / name) as scratch:
+                shutil.copyfile(source, scratch)
         head.save(folder / HEAD_FILE)
     except OSError as error:
         raise BadOption(
@@ -118,20 +157,26 @@ def save_model(folder: Path, weights: Weights, head: Head) -> None:
         ) from error
 
 
-def _download(path: Path) -> None:
+def drop_default_trunk(folder: Path) -> None:
+    """For a model that is kept beside many others, and is never moved by itself."""
+    # The calibration is looked for beside the trunk.
+    if _sha256(folder / TRUNK_FILE) == _DEFAULT_SHA256 and not (folder / CALIBRATION_FILE).exists():
+        (folder / TRUNK_FILE).unlink()
+
+
+def download(name: str, path: Path, sha256: str | None = None) -> None:
     from huggingface_hub import hf_hub_download
 
+    hint = FOLDER_HINT.replace(DEFAULT_MODEL, name)
     with replacing(path) as scratch:
         try:
-            shutil.move(hf_hub_download(DEFAULT_MODEL, _FILE, local_dir=scratch.parent), scratch)
+            shutil.move(hf_hub_download(name, TRUNK_FILE, local_dir=scratch.parent), scratch)
         except Exception as error:  # The hub's client raises its HTTP library's errors too.
             raise ModelUnavailable(
-                f"{DEFAULT_MODEL} could not be downloaded ({type(error).__name__}).", FOLDER_HINT
+                f"{name} could not be downloaded ({type(error).__name__}).", hint
             ) from error
-        if _sha256(scratch) != _DEFAULT_SHA256:
-            raise ModelUnavailable(
-                f"The download of {DEFAULT_MODEL} has the wrong checksum.", FOLDER_HINT
-            )
+        if sha256 and _sha256(scratch) != sha256:
+            raise ModelUnavailable(f"The download of {name} has the wrong checksum.", hint)
 
 
 def _sha256(path: Path) -> str:

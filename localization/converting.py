@@ -20,11 +20,11 @@ from rasterio.windows import Window
 
 from localization import mosaics
 from localization.errors import BadMap
-from localization.field import Progress
 from localization.folders import cache_dir, replacing
 from localization.frames import MapFrame
 from localization.maps import MAP_SUFFIXES, OverheadMap, open_map
 from localization.mosaics import Mosaic
+from localization.tiles import Progress
 
 _GDAL = {
     # Its default is a twentieth of the machine's memory, and it uses over twice what is set.

@@ -1,27 +1,21 @@
 """The map's features at one scale: encoded in tiles, on demand, and cached on disk."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from localization.arrays import Floats, Mask
-from localization.encoding import TOKEN_PX, Encoder, Tokens, filled, unit, valid_tokens
+from localization.arrays import Floats
+from localization.encoding import TOKEN_PX, Encoder, Tokens, unit
 from localization.errors import BadOption, NoFeatures
-from localization.folders import cache_dir, replacing
+from localization.folders import cache_dir
 from localization.levels import Box, Levels
-
-Progress = Callable[[str, int, int], None]
-"""Called with a label, the steps done and the steps in all."""
+from localization.tiles import MARGIN, TILE, Arrays, Progress, Tile, TileCache, read_tile
 
 # Raise it when a cached tile would no longer be the same.
 _CACHE_VERSION = 1
-_TILE = 24
-_MARGIN = 2
-TILE_PX = (_TILE + 2 * _MARGIN) * TOKEN_PX
 TURNS = 4
 _TILES_KEPT = 512
 _SAMPLE_TILES = 12
@@ -67,9 +61,12 @@ class Field:
         self.metres_per_pixel, self.device = metres_per_pixel, encoder.device
         self.cell_m = TOKEN_PX * metres_per_pixel
         self.bounds = levels.bounds(self.cell_m)
-        self._levels, self._encoder, self._progress = levels, encoder, progress
+        self._levels, self._encoder = levels, encoder
         name = f"{encoder.key}-{metres_per_pixel:.5g}-{_CACHE_VERSION}"
-        self._folder = folder / levels.map.fingerprint / name
+        label = f"Indexing the map at {metres_per_pixel:.2g} m a pixel"
+        self._cache = TileCache(
+            folder / levels.map.fingerprint / name, self._encode, label, progress
+        )
         self._projected = lru_cache(_TILES_KEPT)(self._project_tile)
         self.read_contrast = lru_cache(_WINDOWS_KEPT)(
             lambda box: contrast(self.read(box, self.projection))
@@ -78,9 +75,9 @@ class Field:
     @cached_property
     def projection(self) -> Projection:
         """Fitted on a fixed spread of tiles, so that no result depends on earlier photos."""
-        tiles = self._levels.tiles_with_imagery(_TILE * self.cell_m)
+        tiles = self._levels.tiles_with_imagery(TILE * self.cell_m)
         sample = tiles[:: max(1, math.ceil(len(tiles) / _SAMPLE_TILES))]
-        self._index(sample)
+        self._cache.fill(sample)
         features = [t.features[t.valid] for t in map(self._load, sample) if t.valid.any()]
         if not features:
             raise NoFeatures(
@@ -95,8 +92,7 @@ class Field:
         mean = self.projection.mean
         return Projection(mean, np.eye(len(mean), dtype=np.float32))
 
-    def prepare(self, box: Box) -> None:
-        """Index all that a search will read, as one run of progress."""
+    def require_searchable(self, box: Box) -> None:
         box = box.clip(self.bounds)
         if box.area > MAX_SEARCH_CELLS:
             raise BadOption(
@@ -104,7 +100,13 @@ class Field:
                 f"for this photo is {MAX_SEARCH_CELLS * self.cell_m**2 / 1e6:.3g} km².",
                 "Name a smaller search area, or use a photo with a GPS position.",
             )
-        self._index(list(box.tiles(_TILE)))
+
+    def prepare(self, boxes: list[Box]) -> None:
+        """Index all that a search will read, as one run of progress."""
+        self._cache.fill(sorted({at for box in boxes for at in box.clip(self.bounds).tiles(TILE)}))
+
+    def indexed(self) -> list[Box]:
+        return [Box.tile(*tile, TILE) for tile in self._cache.filled()]
 
     def read(self, box: Box, projection: Projection) -> Tokens:
         """Projected features, in cells that may reach past the map's edges."""
@@ -112,56 +114,37 @@ class Field:
             np.zeros((box.height, box.width, projection.axes.shape[1]), np.float32),
             np.zeros((box.height, box.width), bool),
         )
-        tiles = list(box.clip(self.bounds).tiles(_TILE))
-        self._index(tiles)
+        tiles = list(box.clip(self.bounds).tiles(TILE))
+        self._cache.fill(tiles)
         for tile in tiles:
-            tokens, tile_box = self._projected(tile, projection), Box.tile(*tile, _TILE)
+            tokens, tile_box = self._projected(tile, projection), Box.tile(*tile, TILE)
             shared = box.clip(tile_box)
             window.features[shared.within(box)] = tokens.features[shared.within(tile_box)]
             window.valid[shared.within(box)] = tokens.valid[shared.within(tile_box)]
         return window
 
-    def _project_tile(self, tile: tuple[int, int], projection: Projection) -> Tokens:
+    def _project_tile(self, tile: Tile, projection: Projection) -> Tokens:
         tokens = self._load(tile)
-        features = np.zeros((_TILE, _TILE, projection.axes.shape[1]), np.float32)
+        features = np.zeros((TILE, TILE, projection.axes.shape[1]), np.float32)
         if tokens.valid.any():
             features[tokens.valid] = (
                 tokens.features[tokens.valid] - projection.mean
             ) @ projection.axes
         return Tokens(features, tokens.valid)
 
-    def _path(self, tile: tuple[int, int]) -> Path:
-        return self._folder / f"{tile[0]}_{tile[1]}.npz"
+    def _load(self, tile: Tile) -> Tokens:
+        saved = self._cache.load(tile)
+        return Tokens(saved["features"].astype(np.float32), saved["valid"])
 
-    def _load(self, tile: tuple[int, int]) -> Tokens:
-        with np.load(self._path(tile)) as saved:
-            return Tokens(saved["features"].astype(np.float32), saved["valid"])
-
-    def _index(self, tiles: list[tuple[int, int]]) -> None:
-        missing = [tile for tile in tiles if not self._path(tile).exists()]
-        label = f"Indexing the map at {self.metres_per_pixel:.2g} m a pixel"
-        for done, tile in enumerate(missing):
-            self._progress(label, done, len(missing))
-            # Another process on the same map may have got here first.
-            if not self._path(tile).exists():
-                features, valid = self._encode(tile)
-                with replacing(self._path(tile)) as scratch:
-                    np.savez(scratch, features=features.astype(np.float16), valid=valid)
-        if missing:
-            self._progress(label, len(missing), len(missing))
-
-    def _encode(self, tile: tuple[int, int]) -> tuple[Floats, Mask]:
-        core = Box.tile(*tile, _TILE)
-        box = core.grow(_MARGIN)
-        patch = self._levels.read(self.metres_per_pixel, box.times(TOKEN_PX))
-        valid = valid_tokens(patch.valid)[core.within(box)]
+    def _encode(self, tile: Tile) -> Arrays:
+        rgb, valid = read_tile(self._levels, self.metres_per_pixel, tile)
         if not valid.any():
-            return np.zeros((_TILE, _TILE, 0)), valid
+            return {"features": np.zeros((TILE, TILE, 0)), "valid": valid}
         # The mean of four turns leaves what a place is, not which way up it was seen.
-        rgb = filled(patch)
         turned = self._encoder.encode_all([np.rot90(rgb, k) for k in range(TURNS)])
-        upright = [np.rot90(features, -k) for k, features in enumerate(turned)]
-        return np.mean(upright, axis=0)[core.within(box)], valid
+        upright = np.mean([np.rot90(features, -k) for k, features in enumerate(turned)], axis=0)
+        features = upright[MARGIN:-MARGIN, MARGIN:-MARGIN]
+        return {"features": features.astype(np.float16), "valid": valid}
 
 
 class Fields:
@@ -170,9 +153,9 @@ class Fields:
     def __init__(
         self, levels: Levels, encoder: Encoder, progress: Progress, folder: Path | None = None
     ) -> None:
-        self.levels, self.encoder, indexes = levels, encoder, folder or cache_dir() / "maps"
+        self.levels, self.encoder, self.folder = levels, encoder, folder or cache_dir() / "maps"
         self.frame = levels.map.frame
-        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, progress, indexes))
+        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, progress, self.folder))
 
     def nearest(self, cell_m: float) -> Field:
         """The field whose cells are nearest to that size, short of enlarging the map by over 2."""

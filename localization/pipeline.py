@@ -12,8 +12,9 @@ from localization.frames import MapFrame
 from localization.ground.clouds import Cloud
 from localization.ground.heads import Head
 from localization.ground.judging import decide
+from localization.ground.learned import LearnedField, look_at
 from localization.ground.search import search_ground
-from localization.ground.views import GroundView, encode_upright, sight
+from localization.ground.views import GroundView
 from localization.heat import heat_spots
 from localization.odometry import Sighting
 from localization.options import LocateOptions
@@ -30,6 +31,8 @@ class Engine:
     fields: Fields
     head: Head
     references: References
+    learned: LearnedField | None = None
+    """Of a trained model."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def _by_kind(engine: Engine, query: Query) -> Finding:
         return _from_air(engine, query, query.kind or "drone")
     if query.kind:
         return _from_ground(engine, query, query.kind)
-    evidence = airiness(engine.fields.encoder, query.picture.rgb)
+    evidence = airiness(engine.fields.encoder.encode, query.picture.rgb)
     if evidence <= SURELY_GROUND:
         return _from_ground(engine, query, "perspective")
     # A close-up of a wall or a dial is as reversible as a view from above.
@@ -110,15 +113,14 @@ def _from_air(engine: Engine, query: Query, kind: CameraKind) -> Finding:
 
 def _from_ground(engine: Engine, query: Query, kind: CameraKind, on_map: bool = True) -> Finding:
     fields, head, query = engine.fields, engine.head, query.around_horizon()
-    tokens = encode_upright(fields.encoder, query)
-    sighting = sight(head, query, tokens)
+    sighting, tokens, reading = look_at(fields.encoder, head, engine.learned, query)
     guesses = engine.references.place(sighting, query.prior)
     known = Finding(query, kind, guesses, sighting)
     if known.located or not on_map:
         return known
     try:
         view = GroundView.of(fields.encoder, head, sighting, tokens)
-        cloud = search_ground(fields, head, view, query.prior)
+        cloud = search_ground(fields, head, view, query.prior, reading)
     except (NoFeatures, MapTooCoarse):
         if guesses:
             return known

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,8 +19,9 @@ _GPS_ERROR_M = 10.0
 RADIUS_PER_SIGMA = 1.5
 _WRONG_POSITION = 0.01
 _NOTED_M = 30.0
-_COMPASS_RAD = math.radians(20)
+COMPASS_RAD = math.radians(20)
 _WRONG_HEADING = 0.1
+PRIOR_WIDTH = 7
 
 
 def check_area(frame: MapFrame, area_px: tuple[float, float, float, float]) -> None:
@@ -61,6 +62,12 @@ class Prior:
         sigma_m = (tags.position_error_m or _GPS_ERROR_M) / RADIUS_PER_SIGMA
         return cls(frame, xy_m, sigma_m, heading_rad, area_px)
 
+    def or_made_up(self, true_m: Floats, rng: np.random.Generator) -> "Prior":
+        """For validation, in which searching the whole map for each photo would take too long."""
+        if self.xy_m is not None:
+            return self
+        return replace(self, xy_m=rng.normal(true_m, _GPS_ERROR_M), sigma_m=_GPS_ERROR_M)
+
     def log_position(self, xy_m: Floats, slack_m: float) -> Floats:
         """0 at the tag and bounded far from it. `slack_m` allows for the map's own offset."""
         if self.xy_m is None:
@@ -78,8 +85,18 @@ class Prior:
     def log_heading(self, heading_rad: Floats) -> Floats:
         if self.heading_rad is None:
             return np.zeros(np.shape(heading_rad))
-        near = np.exp((np.cos(heading_rad - self.heading_rad) - 1) / _COMPASS_RAD**2)
+        near = np.exp((np.cos(heading_rad - self.heading_rad) - 1) / COMPASS_RAD**2)
         return np.log(_WRONG_HEADING + (1 - _WRONG_HEADING) * near)
+
+    def vector(self, corner_m: Floats | float, size_m: Floats | float) -> Floats:
+        """For the network, with the position from −1 to 1 across a box. All 0 for no prior."""
+        values = np.zeros(PRIOR_WIDTH, np.float32)
+        if self.xy_m is not None:
+            across = (2 * (self.xy_m - corner_m) / size_m - 1).clip(-3, 3)
+            values[:4] = 1, *across, math.log1p(min(self.sigma_m, 1000)) - 2
+        if self.heading_rad is not None:
+            values[4:] = 1, math.cos(self.heading_rad), math.sin(self.heading_rad)
+        return values
 
     def disagreements(self, camera: Camera) -> Iterator[str]:
         """Sentences on the tags that this camera contradicts."""
@@ -90,7 +107,7 @@ class Prior:
                 yield f"The first candidate is {apart} from the photo's GPS position."
         if self.heading_rad is not None:
             turned_rad = angle_between(camera.heading_rad, self.heading_rad)
-            if turned_rad > 3 * _COMPASS_RAD:
+            if turned_rad > 3 * COMPASS_RAD:
                 turned = f"{math.degrees(turned_rad):.0f}°"
                 yield f"The first candidate faces {turned} away from the photo's heading tag."
 

@@ -15,7 +15,6 @@ from localization.arrays import Floats
 from localization.deciding import Guess
 from localization.encoding import Encoder
 from localization.errors import BadOption, BadPhoto, NoFeatures
-from localization.field import Progress
 from localization.folders import cache_dir, replacing
 from localization.frames import MapFrame, angle_between, angle_of, forward_of, turn
 from localization.ground.heads import Head
@@ -26,6 +25,7 @@ from localization.photos import read_photo
 from localization.posed import camera_of
 from localization.priors import Prior
 from localization.query import Query
+from localization.tiles import Progress
 
 _SHORTLIST, _POOLED = 4, 6
 _PHOTOS_KEPT = 32

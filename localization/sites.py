@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ class Site:
     """As site.json has them; `read_truth` checks them."""
     trusts_tags: bool = False
     clock_offset_s: float | None = None
+    map_date: date | None = None
+    reviews: dict[str, Any] = field(default_factory=dict)
+    """Of a training set, by photo."""
 
 
 def read_site(folder: str | os.PathLike[str]) -> Site:
@@ -60,7 +64,16 @@ def read_site(folder: str | os.PathLike[str]) -> Site:
         metres_per_pixel=settings.get("metres_per_pixel"),
         trusts_tags=settings.get("tags_are_truth", False),
         clock_offset_s=parse_offset(offset) if (offset := settings.get("clock_offset")) else None,
+        map_date=_date(settings.get("map_date"), folder / "site.json"),
+        reviews=settings.get("reviews", {}),
     )
+
+
+def _date(text: str | None, path: Path) -> date | None:
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError as error:
+        raise BadOption(f"In {path}, map_date is {text!r}.", "Write it as 2025-06-30.") from error
 
 
 _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -71,6 +84,7 @@ _FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "metres_per_pixel": ((int, float), "a number"),
     "tags_are_truth": ((bool,), "true or false"),
     "clock_offset": ((str,), "text"),
+    "map_date": ((str,), "text"),
     "cameras": ((list,), "a list"),
     "layers": ((dict,), "an object"),
     "poses": ((dict,), "an object"),

@@ -63,13 +63,17 @@ class Picture:
         uv, valid = in_view(
             camera, box.centres() * metres_per_pixel, reach_m or camera.reach_m, underfoot
         )
+        return self.at(uv, valid)
+
+    def at(self, uv: Floats, valid: Mask) -> Patch:
+        """Its colours at a smooth (rows, columns, 2) grid of picture points."""
         uv = uv.clip(-1, 2).astype(np.float32)
         (du_dy, du_dx), (dv_dy, dv_dx) = np.gradient(uv[..., 0]), np.gradient(uv[..., 1])
         # A step across a panorama's seam is a small one.
         du_dx, du_dy = ((step + 0.25) % 0.5 - 0.25 for step in (du_dx, du_dy))
         covered_px = np.abs(du_dx * dv_dy - du_dy * dv_dx) * math.prod(self.rgb.shape[:2])
         sizes = (np.log2(np.maximum(covered_px, 1)) / 2).astype(int).clip(0, len(self._sizes) - 1)
-        rgb = np.zeros((box.height, box.width, 3), np.uint8)
+        rgb = np.zeros((*valid.shape, 3), np.uint8)
         for size in np.flatnonzero(np.bincount(sizes[valid])):
             cv2.copyTo(sample(self._sizes[size], uv), (sizes == size).view(np.uint8), rgb)
         return Patch(rgb, valid)

@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 # Tests that share a slow fixture run in one process, and the longest groups start first.
 GROUPS = {
+    "training": ("browser/test_loop", "inference/test_training"),
     "model": ("browser/test_main_flow", "inference", "crossfix", "packaging", "real"),
     "services": ("faults",),
     "pages": ("browser",),
@@ -58,10 +59,10 @@ def _each_picture_once():
     def run(runtime, batch):
         if runtime.provider != "cpu":
             return real(runtime, batch)
-        key = runtime.key, batch.shape, hashlib.sha256(batch).digest()
+        key = runtime.graph, batch.shape, hashlib.sha256(batch).digest()
         if key not in seen:
             seen[key] = real(runtime, batch)
-        return seen[key].copy()
+        return [each.copy() for each in seen[key]]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(OnnxRuntime, "run", run)
@@ -83,6 +84,15 @@ def demo(tmp_path_factory):
         poses=json.loads((folder / "site.json").read_text())["poses"],
         photos=lambda kind="": sorted((folder / "photos").glob(f"*{kind}.jpg")),
     )
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    from tests.inference import tiny
+
+    folder = tmp_path_factory.mktemp("tiny")
+    write_site(folder / "site", tiny.SITE)
+    return SimpleNamespace(site=folder / "site", model=tiny.write_model(folder / "model"))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from django.db import connection, transaction
 
 from webapp.connections import is_readable
 
-WORK, IDLE, WEBHOOKS = "work", "idle", "webhooks"
+WORK, IDLE, WEBHOOKS, MODELS = "work", "idle", "webhooks", "models"
 LOOK_EVERY_S = 1.0
 
 _PROCESS = secrets.token_hex(4)

@@ -13,6 +13,7 @@ from webapp.datasets import trash
 from webapp.datasets.models import TrainingSet
 from webapp.maps.models import Map
 from webapp.photos.models import Photo
+from webapp.registry.models import TrainedModel
 from webapp.uploads.models import Upload
 from webapp.uploads.services import discard_abandoned
 from webapp.webhooks import sending
@@ -41,6 +42,7 @@ def sweep_unfinished() -> None:
         "photos": Photo,
         "maps": Map,
         "training": TrainingSet,
+        "models": TrainedModel,
         "uploads": Upload,
     }
     for kind, model in models.items():

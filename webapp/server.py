@@ -22,6 +22,7 @@ from webapp.background import repeat
 from webapp.files import tidying
 from webapp.files.bucket import bucket
 from webapp.origins import url_host
+from webapp.registry import running
 from webapp.webhooks.sending import Sender
 from webapp.workers import dispatching, leases
 from webapp.workers.supervisor import Supervisor
@@ -83,6 +84,7 @@ def _start_chores(stopping: threading.Event) -> None:
     repeat(housekeeping.tidy, housekeeping.EVERY_S, stopping)
     repeat(dispatching.tend, bells.LOOK_EVERY_S, stopping)
     repeat(Sender().start_due, bells.LOOK_EVERY_S, stopping, bells.WEBHOOKS)
+    repeat(partial(running.run_due, stopping), 10, stopping, bells.MODELS)
     if connection.vendor == "postgresql":
         repeat(partial(bells.relay, stopping), bells.LOOK_EVERY_S, stopping)
     if broker_url():

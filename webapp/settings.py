@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "webapp.jobs",
     "webapp.reviews",
     "webapp.datasets",
+    "webapp.registry",
     "webapp.files",
     "webapp.workers",
     "webapp.calls",

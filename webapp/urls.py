@@ -17,6 +17,8 @@ from webapp.photos import positions_api as positions
 from webapp.projects import api as projects
 from webapp.projects import members_api as members
 from webapp.projects import views as pages
+from webapp.registry import api as registry
+from webapp.registry.views import models_page
 from webapp.reviews import api as reviews
 from webapp.reviews import evidence_api as evidence
 from webapp.reviews import marks_api as marks
@@ -40,6 +42,7 @@ project_pages = [
     path("data", pages.data, name="project-data"),
     path("batches/<int:batch_id>", pages.receipt, name="project-receipt"),
     path("maps/<int:map_id>", pages.placing, name="project-placing"),
+    path("models", models_page, name="project-models"),
     path("dashboard", pages.dashboard, name="project-dashboard"),
     path("people", pages.people, name="project-people"),
     path("audit", pages.audit_log, name="project-audit"),
@@ -61,6 +64,13 @@ map_api = [
     api("file", "map-file", maps.map_file),
     api("system", "map-system", maps.system),
     api("tiles/<int:level>/<int:column>/<int:row>", "tile", maps.tile),
+]
+model_api = [
+    api("file", "model-file", registry.download_model),
+    api("compare", "model-compare", registry.compare_model),
+    api("promote", "model-promote", registry.promote_model),
+    api("rollback", "model-rollback", registry.roll_back_model),
+    api("cancel", "model-cancel", registry.cancel_model_task),
 ]
 project_api: list[URLPattern | URLResolver] = [
     api("basemap", "basemap", projects.set_basemap),
@@ -123,6 +133,10 @@ project_api: list[URLPattern | URLResolver] = [
         datasets.download_training_set,
         datasets.delete_training_set,
     ),
+    api("models", "models", registry.list_models, registry.train_model),
+    api("models/<int:model_id>", "model", registry.show_model, registry.delete_model),
+    path("models/<int:model_id>/", include(model_api)),
+    api("flagged", "flagged", registry.list_flagged),
 ]
 server_api = [
     api("workers", "workers", workers.list_workers),

@@ -25,8 +25,8 @@ class OwnEngine:
     def __init__(self) -> None:
         self.facts: Json = {}
 
-    def model_for(self, model_id: str | None) -> Path | None:
-        return None
+    def model_for(self, job: Json) -> Path | None:
+        return Path(job["model_folder"]) if "model_folder" in job else None
 
     def open(self, *args: Any, **kwargs: Any) -> Any:
         # Imported at the first job, so that an idle worker is online at once and stays small.
@@ -46,38 +46,39 @@ class OwnEngine:
 
 
 class ServedEngine(OwnEngine):
-    """Runs the server's model, fetched as ONNX and kept by hash."""
+    """Runs the server's models, fetched as ONNX and kept by hash."""
 
     leaves_to_others = True
 
     def __init__(self, client: httpx.Client) -> None:
         super().__init__()
         self._client = client
-        self._folder: Path | None = None
+        self._folders: dict[str | None, Path] = {}
 
-    def model_for(self, model_id: str | None) -> Path | None:
-        """With None, whichever the server has now. It is loaded when this returns."""
-        if self._folder is None or self._folder.name != model_id:
-            from inference.runtimes import load_runtime
-            from inference.weights import find_weights, load_head
+    def model_for(self, job: Json) -> Path | None:
+        """The server's own, if the job names none. It is loaded when this returns."""
+        if folder := self._folders.get(job.get("model")):
+            return folder
+        from inference.runtimes import load_runtime
+        from inference.weights import find_weights, load_head
 
-            folder = self._fetch()
-            weights = find_weights(folder)
-            self._note(load_runtime(weights), load_head(folder, weights)[1])
-            self._folder = folder
-        return self._folder
+        folder = self._fetch(f"?id={hash_name(job['model'])}" if job.get("model") else "")
+        weights = find_weights(folder)
+        self._note(load_runtime(weights), load_head(folder, weights)[1])
+        self._folders[folder.name] = folder
+        return folder
 
-    def _fetch(self) -> Path:
+    def _fetch(self, query: str) -> Path:
         from inference.weights import MANIFEST_FILE
 
-        while (reply := self._client.get(MODEL_URL).raise_for_status()).status_code == 202:
+        while (reply := self._client.get(MODEL_URL + query).raise_for_status()).status_code == 202:
             time.sleep(PAUSE_S)
         offer = reply.json()
         folder = cache_dir() / "models" / "fetched" / hash_name(offer["id"])
         if not (folder / MANIFEST_FILE).exists():
             log.info("Fetching the model %s", offer["name"])
             for name, sha256 in offer["files"].items():
-                source = {"url": f"{MODEL_URL}/{sha256}", "sha256": sha256}
+                source = {"url": f"{MODEL_URL}/{sha256}{query}", "sha256": sha256}
                 download(self._client, source, folder / Path(name).name)
             with replacing(folder / MANIFEST_FILE) as scratch:
                 scratch.write_text(json.dumps(offer))

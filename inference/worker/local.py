@@ -7,6 +7,7 @@ import threading
 
 from inference import logs
 from inference.connections import connect
+from inference.parents import exit_with_parent
 from inference.providers import NAMES, Choice
 from inference.worker.engines import OwnEngine
 from inference.worker.working import Worker
@@ -14,16 +15,9 @@ from inference.worker.working import Worker
 
 def main(engine: OwnEngine | None = None) -> None:
     logs.to_stderr(logging.WARNING)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     provider = Choice.from_environment().provider
     with connect(sys.argv[1], os.environ.pop("CROSSFIX_WORKER_TOKEN")) as client:
         worker = Worker(client, engine or OwnEngine(), provider if provider in NAMES else "cpu")
         worker.keep_in_touch()
         worker.run()
-
-
-def _exit_with_parent() -> None:
-    """Standard input is a pipe from the server, which the kernel closes however the server ends."""
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(0)

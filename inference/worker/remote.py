@@ -45,7 +45,7 @@ def _load_model(engine: ServedEngine) -> None:
     """Before any job, so that a provider that cannot load stops the worker and fails no photo."""
     while True:
         try:
-            engine.model_for(None)
+            engine.model_for({})
             return
         except httpx.HTTPError as error:
             refusal = explained(error)

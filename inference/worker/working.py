@@ -115,7 +115,7 @@ class Worker:
     def _result_of(self, attempt: Attempt, folder: Path) -> Json:
         job = attempt.job
         try:
-            locator = self._shelf.locator_for(attempt, self._engine.model_for(job.get("model")))
+            locator = self._shelf.locator_for(attempt, self._engine.model_for(job))
             report = run_job(attempt, locator, folder)
         except CrossfixError as error:
             if job["kind"] == "walk":

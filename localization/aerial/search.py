@@ -166,7 +166,8 @@ class AerialSearch:
         self, camera: Camera, view: AerialView, field: Field, box: Box
     ) -> Iterator[tuple[float, tuple[Camera, ...]]]:
         """Each peak's score, with its pose and then the best poses at nearby headings."""
-        field.prepare(box.grow(_VIEW_TOKENS // 2))
+        field.require_searchable(box.grow(_VIEW_TOKENS // 2))
+        field.prepare([box.grow(_VIEW_TOKENS // 2)])
         lifted = view.lift(field.projection, camera.height_m)
         for chunk in box.split(_CHUNK_CELLS):
             window = field.read_contrast(chunk.grow(lifted.margin(field.cell_m)))

@@ -9,12 +9,14 @@ from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
 from localization.deciding import Guess
 from localization.frames import angle_of
+from localization.ground.tuning import Trust
 from localization.options import MAX_TOP_K
 
 MAP_OFFSET_M = 4.0
 _TOLERANCE_M, _TOLERANCE_RAD = 5.0, math.radians(10)
 _SEEDS = 400
 _PLACE_M = 50.0
+_UNTRAINED = Trust()
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,17 @@ class Cloud:
     vouched: float
     """The chance, by GPS or a search area alone, that the camera stood in the street or two that
     were searched. 0 for a wider search."""
+    learned: Floats | None = None
+    """(poses, 2): a trained network's dense score, and the nearness to its proposals."""
+    trust: Trust = _UNTRAINED
 
     def weights(self, likeness_power: float, agreement_power: float, prior_power: float) -> Floats:
+        trust = self.trust
+        learned = 0 if self.learned is None else self.learned @ (trust.dense, trust.proposals)
         logs = (
-            likeness_power * self.likeness
-            + agreement_power * self.agreement
-            + prior_power * self.log_prior
+            likeness_power * trust.likeness * self.likeness
+            + agreement_power * trust.agreement * self.agreement
+            + prior_power * (self.log_prior + learned)
         )
         return np.exp(logs - np.logaddexp.reduce(logs))
 
@@ -98,6 +105,8 @@ class Cloud:
         covariance_m2 = (offsets_m.T * alike) @ offsets_m / alike.sum() + np.eye(2) / 4
         likeness, agreement = float(members @ self.likeness), float(members @ self.agreement)
         evidence = {"likeness": likeness, "agreement": agreement}
+        if self.learned is not None:
+            evidence["learned"] = self.trust.dense * float(members @ self.learned[:, 0])
         return Guess(
             camera,
             math.tanh(max(0, likeness + agreement) / 20),

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from localization.arrays import Floats
 from localization.cameras import Pinhole
 from localization.deciding import Guess
 from localization.ground.chains import fuse
@@ -31,9 +32,12 @@ _RENDERED, _RENDERING_PIXELS = 3, 6000
 
 
 def decide(levels: Levels, sighting: Sighting, cloud: Cloud) -> list[Guess]:
-    strength = _strength(cloud)
-    guesses = cloud.guesses(cloud.weights(*_powers(_ALONE, strength)), _on_map(cloud, strength))
+    guesses = cloud.guesses(weights_alone(cloud), _on_map(cloud, _strength(cloud)))
     return _with_renderings(levels, sighting, guesses)
+
+
+def weights_alone(cloud: Cloud) -> Floats:
+    return cloud.weights(*_powers(_ALONE, _strength(cloud)))
 
 
 def decide_together(

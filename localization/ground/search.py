@@ -14,7 +14,9 @@ from localization.errors import MapTooCoarse
 from localization.field import AXES, Field, Fields, Projection
 from localization.ground.clouds import MAP_OFFSET_M, Cloud
 from localization.ground.heads import Head, apply
+from localization.ground.learned import TILE_M, Reading, near_proposals
 from localization.ground.overlay import Overlay
+from localization.ground.tuning import Trust
 from localization.ground.views import REACH_M, STEP_M, TOKEN_M, GroundView
 from localization.levels import Box
 from localization.priors import Prior
@@ -25,6 +27,7 @@ _REGION_M = 140.0
 _BLOCK_CELLS, _CHUNK_CELLS = 8, 64
 _BLOCKS = 12
 _POSES = 2000
+_LARGE_TILES = 16
 
 
 @dataclass(frozen=True)
@@ -53,51 +56,82 @@ def ground_field(fields: Fields) -> Field:
     return field
 
 
-def search_ground(fields: Fields, head: Head, view: GroundView, prior: Prior) -> Cloud | None:
+def search_ground(
+    fields: Fields, head: Head, view: GroundView, prior: Prior, reading: Reading | None = None
+) -> Cloud | None:
     field = ground_field(fields)
     nearby = prior.nearby(field.cell_m, MAP_OFFSET_M)
     box = nearby or prior.anywhere(field.cell_m)
-    field.prepare(box.grow(math.ceil(REACH_M / field.cell_m)))
-    scorer = _Scorer(field, head, view, prior)
+    field.require_searchable(box)
+    scorer = _Scorer(field, head, view, prior, reading, box)
     regions, share = [box], 1.0
     small = max(box.width, box.height) * field.cell_m <= _REGION_M
     if not small:
-        regions, share = scorer.shortlist(box)
+        regions, share = scorer.shortlist()
     camera = view.sighting.camera
     overlay, clouds = Overlay(view.sighting.picture, camera, view.sighting.ground_share), []
     for region in regions:
         steps = region.times(round(field.cell_m / STEP_M))
-        scores, log_prior = scorer.volume(steps, STEP_M, _HEADINGS)
-        ranking = -(scores + log_prior).ravel()
+        volume = scorer.volume(steps, STEP_M, _HEADINGS)
+        ranking = -volume.total.ravel()
         count = min(_POSES // len(regions), int(np.isfinite(ranking).sum()) - 1)
         if count <= 0:
             continue
         best = np.argpartition(ranking, count)[:count]
-        heading, row, column = np.unravel_index(best, scores.shape)
+        heading, row, column = np.unravel_index(best, volume.total.shape)
         cells, headings_rad = (
             np.column_stack([column + steps.x0, row + steps.y0]),
             heading * math.tau / _HEADINGS,
         )
         agreements, xy_m = overlay.score(fields.levels, cells, headings_rad)
-        cues = np.column_stack([scores.ravel()[best], scorer.cues.overlay * agreements])
-        clouds.append(np.column_stack([xy_m, headings_rad, cues, log_prior.ravel()[best]]))
+        agreements = scorer.cues.overlay * agreements
+        total = scorer.trust.agreement * agreements - ranking[best]
+        cues = (cue.ravel()[best] for cue in volume.cues)
+        clouds.append(np.column_stack([xy_m, headings_rad, total, agreements, *cues]))
     if not clouds:
         return None
     table = np.vstack(clouds)
-    table = table[np.argsort(-table[:, 3:].sum(axis=1))]
-    headings_rad, likeness, agreement, log_prior = table.T[2:]
+    table = table[np.argsort(-table[:, 3])]
+    headings_rad, _, agreement, likeness, log_prior = table.T[2:7]
     vouched = 0.0
     if small and prior.area_px:
         vouched = 1.0
     elif small and nearby:
         imagery_m = box.centres()[field.read(box, field.projection).valid] * field.cell_m
         vouched = prior.chance_within(imagery_m, field.cell_m, MAP_OFFSET_M)
-    return Cloud(camera, table[:, :2], headings_rad, likeness, agreement, log_prior, share, vouched)
+    cloud = Cloud(
+        camera, table[:, :2], headings_rad, likeness, agreement, log_prior, share, vouched
+    )
+    return replace(cloud, learned=table[:, 7:], trust=reading.trust) if reading else cloud
+
+
+@dataclass(frozen=True)
+class _Volume:
+    """Logs, each as (headings, rows, columns)."""
+
+    total: Floats
+    cues: list[Floats]
+    """The likeness and the prior, and with a trained network its dense score and its proposals."""
 
 
 class _Scorer:
-    def __init__(self, field: Field, head: Head, view: GroundView, prior: Prior) -> None:
-        self._field, self._prior = field, prior
+    def __init__(
+        self,
+        field: Field,
+        head: Head,
+        view: GroundView,
+        prior: Prior,
+        reading: Reading | None,
+        box: Box,
+    ) -> None:
+        self._field, self._prior, self._reading = field, prior, reading
+        self.trust = reading.trust if reading else Trust()
+        steps = box.times(round(field.cell_m / STEP_M))
+        self._proposals = reading.propose(steps, prior) if reading else np.zeros((0, 3))
+        self._chunks, tile = box.split(_CHUNK_CELLS), round(TILE_M / field.cell_m)
+        if reading and reading.shortlist < 1 and box.area > _LARGE_TILES * tile**2:
+            self._chunks = [Box.tile(*at, tile).clip(box) for at in reading.retrieve(steps)]
+        field.prepare([chunk.grow(math.ceil(REACH_M / field.cell_m)) for chunk in self._chunks])
         self.cues = cues = _CUES[type(view.sighting.camera.lens)]
         self._map_side = _map_side(field, head)
         axes, ground, things = field.projection.axes, view.ground, view.things
@@ -121,8 +155,7 @@ class _Scorer:
         # Further out the photo is no finer than the map's tokens, and fewer points are faster.
         self._lifted = lifted.merged(TOKEN_M, near_m=2 * TOKEN_M)
 
-    def volume(self, steps: Box, step_m: float, headings: int) -> tuple[Floats, Floats]:
-        """Log-likelihood and log prior, as (headings, rows, columns)."""
+    def volume(self, steps: Box, step_m: float, headings: int) -> _Volume:
         lifted, finer = self._lifted, round(self._field.cell_m / step_m)
         padded = steps.grow(lifted.margin(step_m))
         ends = np.array([[padded.x0, padded.y0], [padded.x1, padded.y1]])
@@ -140,18 +173,24 @@ class _Scorer:
         xy_m, prior = steps.centres() * step_m, self._prior
         standing = window.valid[steps.within(padded)] & prior.allows(xy_m)
         position = np.where(standing, prior.log_position(xy_m, MAP_OFFSET_M), -np.inf)
-        heading = prior.log_heading(np.arange(headings) * math.tau / headings)
-        log_prior = (position + heading[:, None, None]).astype(np.float32)
+        headings_rad = np.arange(headings) * math.tau / headings
+        log_prior = (position + prior.log_heading(headings_rad)[:, None, None]).astype(np.float32)
         if not standing.any():
-            return np.zeros_like(log_prior), log_prior
-        return correlate(lifted, window, step_m, headings, self._field.device), log_prior
+            return _Volume(log_prior, [])
+        device, trust = self._field.device, self.trust
+        likeness = correlate(lifted, window, step_m, headings, device)
+        if not self._reading:
+            return _Volume(likeness + log_prior, [likeness, log_prior])
+        dense = self._reading.volume(steps, step_m, headings, device)
+        near = near_proposals(self._proposals, xy_m, headings_rad)
+        total = trust.likeness * likeness + trust.dense * dense + trust.proposals * near + log_prior
+        return _Volume(total, [likeness, log_prior, dense, near])
 
-    def shortlist(self, box: Box) -> tuple[list[Box], float]:
+    def shortlist(self) -> tuple[list[Box], float]:
         """The likeliest blocks of a large area, found coarsely, and their share of it all."""
         blocks: list[tuple[float, Box]] = []
-        for chunk in box.split(_CHUNK_CELLS):
-            scores, log_prior = self.volume(chunk, self._field.cell_m, _HEADINGS // 2)
-            log_weights = scores + log_prior
+        for chunk in self._chunks:
+            log_weights = self.volume(chunk, self._field.cell_m, _HEADINGS // 2).total
             if math.isfinite(top := float(log_weights.max())):
                 weights = np.exp(log_weights - top).sum(axis=0)
                 masses = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from localization.arrays import Floats
+from localization.arrays import Floats, Pixels
 from localization.cameras import LEVEL_RAD, Camera, Pinhole
 from localization.encoding import TOKEN_PX, Encoder, encode, unit
 from localization.errors import NoFeatures
@@ -85,13 +85,18 @@ def sight(head: Head, query: Query, tokens: Floats) -> Sighting:
     )
 
 
-def encode_upright(encoder: Encoder, query: Query) -> Floats:
+def upright(query: Query) -> Pixels:
+    """The photo at the size at which it is encoded."""
     rows, columns = query.picture.rgb.shape[:2]
     across = math.sqrt(_PHOTO_TOKENS * columns / rows)
     if not isinstance(query.lens, Pinhole):
         across = query.lens.field_of_view_rad / _PANORAMA_TOKEN_RAD
     width, height = (max(2, round(side)) * TOKEN_PX for side in (across, across * rows / columns))
-    return encoder.encode(resize(query.picture.rgb, width, height))
+    return resize(query.picture.rgb, width, height)
+
+
+def encode_upright(encoder: Encoder, query: Query) -> Floats:
+    return encoder.encode(upright(query))
 
 
 def sample_wide(grid: Floats, uv: Floats) -> Floats:

@@ -68,3 +68,15 @@ STANDARD = tuple(
     for seed, layout in enumerate(LAYOUTS[:3], 9001)
 )
 """The benchmark. Nothing may be trained, tuned or calibrated on these seeds."""
+TRAINING = tuple(
+    SiteOptions(
+        seed,
+        LAYOUTS[seed % len(LAYOUTS)],
+        size_m=168,
+        photos=72,
+        cameras=("perspective", "perspective", "panorama"),
+        gps_error_m=15,
+    )
+    for seed in range(1000, 1064)
+)
+"""Many small sites, since a network learns more from a new place than from a new view."""

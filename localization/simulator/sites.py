@@ -16,7 +16,6 @@ from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
 from localization.errors import BadOption
-from localization.field import Progress
 from localization.folders import replacing
 from localization.simulator import sensors
 from localization.simulator.days import Day
@@ -26,6 +25,7 @@ from localization.simulator.shots import Shot, plan_walks
 from localization.simulator.stages import Stage, set_stage
 from localization.simulator.tagging import save_photo
 from localization.sites import SITE_VERSION
+from localization.tiles import Progress
 
 _WEATHER_SHARES = (0.5, 0.25, 0.08, 0.1, 0.07)
 _PHOTOS_A_DAY, _LEAST_DAYS = 30, 3
@@ -123,6 +123,7 @@ def _write_truth(folder: Path, stage: Stage, poses: dict[str, dict[str, Any]]) -
         "version": SITE_VERSION,
         "name": f"Simulated {'drape' if options.drape else options.layout} site {options.seed}",
         "synthetic": True,
+        "map_date": stage.map_day.start.date().isoformat(),
         "metres_per_pixel": frame.given_metres_per_pixel,
         "layers": None if options.drape else {"road_map": "roadmap.tif"},
         "poses": poses,

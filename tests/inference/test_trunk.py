@@ -7,7 +7,7 @@ import torch
 
 from inference import CrossfixError, Locator
 from inference.runtimes import OnnxRuntime, TorchRuntime
-from inference.trunk import Gains, load_trunk
+from inference.trunk import load_trunk
 from inference.weights import find_weights
 from tests.making import noise
 
@@ -31,19 +31,6 @@ def test_the_trunk_gives_the_published_models_output(weights, tmp_path, size):
         published = Dinov2Model.from_pretrained(tmp_path)(scaled.permute(0, 3, 1, 2))
         ours = load_trunk(weights.path)(rgb)
     torch.testing.assert_close(ours, published.last_hidden_state, atol=1e-3, rtol=1e-3)
-
-
-def test_attention_gains_change_the_output_unless_they_are_zero(weights):
-    trunk = load_trunk(weights.path)
-    with torch.inference_mode():
-        tokens = trunk.embed(torch.from_numpy(noise(56, 56)[None]))
-        zero, some = (
-            trunk.run(tokens, gains=[Gains(*torch.full((2, 1, 1, 384), gain))] * 12)
-            for gain in (0.0, 0.2)
-        )
-        in_two = trunk.run(trunk.run(tokens, slice(8)), slice(8, None))
-    assert torch.equal(zero, in_two)
-    assert not torch.allclose(some, zero, atol=0.1)
 
 
 @pytest.mark.parametrize("size", [(14, 14), (252, 196), (700, 112)])

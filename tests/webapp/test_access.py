@@ -11,6 +11,7 @@ from webapp.accounts.services import create_token
 from webapp.jobs.models import Job
 from webapp.photos.models import Photo
 from webapp.projects.models import Deletion, Project, Role
+from webapp.registry.models import TrainedModel
 from webapp.uploads.services import begin
 from webapp.webhooks.models import AllowedOrigin
 
@@ -101,6 +102,15 @@ RULES = {
     "api-mark": {"delete": REVIEWERS},
     "api-training-sets": {"get": ALL, "post": ADMINS},
     "api-training-set": {"get": ADMINS, "delete": ADMINS},
+    "project-models": {"get": ADMINS},
+    "api-models": {"get": ADMINS, "post": ADMINS},
+    "api-model": {"get": ADMINS, "delete": ADMINS},
+    "api-model-file": {"get": ADMINS},
+    "api-model-compare": {"post": ADMINS},
+    "api-model-promote": {"post": ADMINS},
+    "api-model-rollback": {"post": ADMINS},
+    "api-model-cancel": {"post": ADMINS},
+    "api-flagged": {"get": ALL},
 }
 CAMERA = {"kind": "perspective", "height_m": 2, "tilt_deg": 90, "bank_deg": 0}
 CAMERA |= {"field_of_view_deg": 70}
@@ -164,6 +174,9 @@ def urls_of(admin, project, placed, join, monkeypatch):
         "mark_id": admin.do(f"photos/{photo['id']}/marks", u=0.5, v=0.9)["id"],
         "sample_id": admin.do("samples")["id"],
         "set_id": admin.do("training-sets", name="First")["id"],
+        "model_id": TrainedModel.objects.create(
+            project=project, name="A", user=admin.user, asked_by=admin.user, sha256="a"
+        ).pk,
         "layer_id": admin.add_assets(files.assets()).json()["id"],
         "invitation_id": admin.do("invitations", name="Dee", role="viewer")["id"],
         "token_id": create_token(admin.user, "CI")[0].pk,

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -13,6 +12,7 @@ from django.db.models import QuerySet
 
 from localization.frames import PixelPose
 from localization.photos import true_suffix
+from localization.reviews import SPLITS, split_at
 from localization.sites import SITE_VERSION
 from webapp import locks, storage
 from webapp.accounts.models import User
@@ -23,14 +23,6 @@ from webapp.maps.models import Map
 from webapp.photos import overrides
 from webapp.photos.models import Photo, Review
 from webapp.reviews.models import Decision
-
-SPLITS = ("train", "validation", "test")
-
-
-def split_at(overhead: Map, pose: PixelPose, block_m: float) -> str:
-    """By square blocks in a fixed pattern, so a place keeps its split from one set to the next."""
-    column, row = (math.floor(each / block_m) for each in overhead.frame.ground_pose(pose)[0])
-    return {1: "test", 5: "validation"}.get((column + 3 * row) % 7, "train")
 
 
 def freeze(
@@ -78,7 +70,7 @@ def _review(photo: Photo, decision: Decision, overhead: Map, block_m: float) -> 
     if place is None and photo.gps_x is not None and photo.gps_y is not None and not photo.off_map:
         place = PixelPose(photo.gps_x, photo.gps_y, 0)
     return {
-        "split": split_at(overhead, place or negatives[0], block_m),
+        "split": split_at(overhead.frame.ground_pose(place or negatives[0])[0], block_m),
         "verdict": decision.verdict,
         "in_bulk": decision.sample_id is not None,
         "reason": decision.reason or None,
@@ -94,6 +86,7 @@ def _write_tables(frozen: TrainingSet, poses: dict[str, Any], reviews: dict[str,
         "version": SITE_VERSION,
         "name": frozen.name,
         "synthetic": frozen.project.synthetic,
+        "map_date": frozen.map.imagery_date and frozen.map.imagery_date.isoformat(),
         "metres_per_pixel": frame.given_metres_per_pixel,
         "camera_height_m": options["camera_height_m"],
         "cameras": options["profiles"],

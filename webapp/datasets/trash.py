@@ -19,6 +19,7 @@ from webapp.maps.services import use_map
 from webapp.photos import standing
 from webapp.photos.models import Batch, Photo
 from webapp.projects.models import KEPT_FOR, Deletable, Deletion, Project
+from webapp.registry.models import TrainedModel
 
 
 @transaction.atomic
@@ -85,7 +86,7 @@ def erase(deletion: Deletion, user: User | None) -> None:
     if project.deletion_id == deletion.pk:
         record(user, None, "erased", deletion.subject)
         return erase_project(project)
-    for model in (Photo, TrainingSet, Map):
+    for model in (Photo, TrainingSet, TrainedModel, Map):
         for row in model.everything.filter(project=project, deletion=deletion).iterator():
             row.project = project
             storage.remove_after_commit(row.folder)
@@ -93,6 +94,7 @@ def erase(deletion: Deletion, user: User | None) -> None:
     for ids in chunks(Photo.everything.filter(deletion=deletion).values_list("id", flat=True)):
         Photo.everything.filter(pk__in=ids).delete()
     TrainingSet.everything.filter(deletion=deletion).delete()
+    TrainedModel.everything.filter(deletion=deletion).delete()
     AssetLayer.everything.filter(deletion=deletion).delete()
     deletion.erased = True
     deletion.save()

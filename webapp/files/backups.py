@@ -16,8 +16,8 @@ from django.utils import timezone
 
 from inference.version import VERSION
 from localization.errors import BadOption
-from localization.field import Progress
 from localization.folders import replacing, sha256_of
+from localization.tiles import Progress
 from webapp import state, storage
 from webapp.accounts.models import User
 from webapp.files import databases

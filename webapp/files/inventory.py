@@ -7,6 +7,7 @@ from pathlib import Path
 from webapp.datasets.models import TrainingSet
 from webapp.maps.models import Map
 from webapp.photos.models import COPY_SIDES_PX, Photo
+from webapp.registry.models import TrainedModel
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,7 @@ def inventory(using: str = "default") -> Iterator[Stored]:
         yield Stored(Path(f"{project}/maps/{key.hex}"), ("map.tif",), sha256)
     for project, key in TrainingSet.everything.using(using).values_list(*columns[:2]):
         yield Stored(Path(f"{project}/training/{key.hex}"), ("site.json", "map.tif"), None)
+    trained = TrainedModel.everything.using(using).exclude(sha256="")
+    for project, key, files in trained.values_list(*columns[:2], "files"):
+        first = min(files)
+        yield Stored(Path(f"{project}/models/{key.hex}"), tuple(sorted(files)), files[first])

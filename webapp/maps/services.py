@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import Max
 
 from localization.converting import MapFile, copy_with_frame, open_source, write_map
-from localization.field import Progress
 from localization.folders import sha256_of
 from localization.frames import MapFrame
 from localization.maps import describe_map
 from localization.sidecars import shared_out
+from localization.tiles import Progress
 from webapp import locks, storage
 from webapp.errors import Conflict
 from webapp.jobs import queue

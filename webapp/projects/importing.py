@@ -8,9 +8,9 @@ from pathlib import Path
 from localization.archives import is_zip
 from localization.converting import map_files
 from localization.errors import BadPhoto
-from localization.field import Progress
 from localization.gathering import files_in
 from localization.sites import Site, read_site
+from localization.tiles import Progress
 from webapp import limits
 from webapp.accounts.models import User
 from webapp.datasets.trash import erase_project

@@ -42,6 +42,7 @@ _TABS = [
     ("Photos", "project", Can.VIEW),
     ("Review", "project-review", Can.REVIEW),
     ("Data", "project-data", Can.VIEW),
+    ("Models", "project-models", Can.MANAGE),
     ("Dashboard", "project-dashboard", Can.MANAGE),
     ("People", "project-people", Can.MANAGE),
     ("Audit log", "project-audit", Can.MANAGE),

@@ -47,6 +47,11 @@ _ADDED = PHOTO.fields | {"duplicate": bool, "receipt": LINE}
 _SAMPLE = {"drawn": [int], "rerun": bool}
 _SAMPLE |= each(int, "id", "photos", "checked", "wrong", "accepted", "waiting")
 _SET = {"id": int, "name": str, "counts": dict, "created_at": datetime}
+_MODEL = {"id": int, "created_at": datetime, "steps": (int, None), "in_use": bool, "curve": [dict]}
+_MODEL |= each(str, "name", "method") | each((str, None), "sha256", "label", "task", "problem")
+_MODEL |= each(dict, "files", "training_set")
+_MODEL |= each((dict, None), "parent", "report", "comparison", "progress")
+_FLAGGED = {"id": int, "model": (str, None)} | each(str, "name", "reason", "status", "outcome")
 _DELETION = {"subject": str} | each(int, "id", "project_id") | each(datetime, "at", "kept_until")
 _WEBHOOK = {"url": str, "events": [str], "created_at": datetime, "problem": (str, None)}
 _WEBHOOK |= each(int, "id", "delivered", "pending", "failed")
@@ -167,6 +172,18 @@ DOCS: dict[str, dict[str, Doc]] = {
         "list_deletions": Doc("What can be restored", _listed("deletions", _DELETION)),
         "restore": Doc("Restore it"),
         "erase": Doc("Erase it now"),
+    },
+    "Models": {
+        "list_models": Doc("List the project's own models", _listed("models", _MODEL)),
+        "train_model": Doc("Start training one on a training set", {201: _MODEL}),
+        "show_model": Doc("Its lineage, progress and comparison", {200: _MODEL}),
+        "download_model": Doc("Download it as a folder for --model", {}, (_ZIP,)),
+        "compare_model": Doc("Compare it with the model now in use", {202: _MODEL}),
+        "promote_model": Doc("Put it into use, once its index is built", {202: _MODEL}),
+        "roll_back_model": Doc("Go back to the model before it"),
+        "cancel_model_task": Doc("Stop its training, comparing or promotion"),
+        "delete_model": Doc("Delete it"),
+        "list_flagged": Doc("Which flagged photos are right now", _listed("photos", _FLAGGED)),
     },
     "Webhooks": {
         "list_webhooks": Doc("List webhooks", {200: {"webhooks": [_WEBHOOK]}}),

@@ -10,17 +10,22 @@ from webapp.calls.models import SingleCall
 from webapp.jobs import references, walks
 from webapp.jobs.models import Job
 from webapp.photos.models import Photo
+from webapp.registry.models import in_use_on
 from webapp.workers import model_files
 from webapp.workers.leases import MAX_ATTEMPTS, Work
+from webapp.workers.models import Worker
 
 Json = dict[str, Any]
 HEARTBEAT_S = 1.0
 
 
-def assignment(work: Work) -> Json:
+def assignment(work: Work, worker: Worker) -> Json:
     base = reverse("worker-photo", args=["jobs" if isinstance(work, Job) else "calls", work.pk])
     base = base.removesuffix("/photo")
     own, known = _of_job(work, base) if isinstance(work, Job) else _of_call(work, base)
+    model = in_use_on(work.map_id) if work.map_id else None
+    if model and worker.token.is_local:
+        own["model_folder"] = str(model.on_disk())
     return own | {
         "id": work.pk,
         "attempt": work.attempts,
@@ -29,7 +34,7 @@ def assignment(work: Work) -> Json:
         "heartbeat_s": HEARTBEAT_S,
         "lease_s": settings.LEASE_S,
         "options": work.options,
-        "model": model_files.current_id(),
+        "model": model_files.id_of(model),
         "references": [
             references.reference_json(each) | {"url": f"{base}/reference?id={each.decision_id}"}
             for each in known

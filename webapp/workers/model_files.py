@@ -1,4 +1,4 @@
-"""The model as workers on other machines download it."""
+"""The models as workers on other machines download them."""
 
 import json
 import subprocess
@@ -13,6 +13,7 @@ from django.http import Http404
 from inference import publishing, weights
 from localization.errors import CrossfixError, ModelUnavailable
 from webapp.programs import python_calling
+from webapp.registry.models import TrainedModel
 
 _guard = threading.Lock()
 _exports: dict[str, Future[CrossfixError | None]] = {}
@@ -20,32 +21,45 @@ _exports: dict[str, Future[CrossfixError | None]] = {}
 
 @cache
 def current_id() -> str:
+    """Of the server's own model, which changes only with a restart."""
     return weights.model_id()
 
 
-def offer() -> dict[str, Any] | None:
+def id_of(model: TrainedModel | None) -> str:
+    return model.sha256 if model else current_id()
+
+
+def offer(wanted: str | None) -> dict[str, Any] | None:
     """None while it is being exported, which the first call starts."""
-    model_id = current_id()
+    model = _find(wanted)
+    model_id = id_of(model)
     if manifest := publishing.manifest_of(model_id):
         return manifest | {"id": model_id}
+    folder = [str(model.on_disk())] if model else []
     with _guard:
         if model_id not in _exports:
             _exports[model_id] = Future()
-            threading.Thread(target=_export, args=[_exports[model_id]], daemon=True).start()
+            threading.Thread(target=_export, args=[_exports[model_id], folder], daemon=True).start()
         elif _exports[model_id].done() and (failure := _exports.pop(model_id).result()):
             raise failure
     return None
 
 
-def path_of(sha256: str) -> Path:
-    for name, own in (publishing.manifest_of(current_id()) or {"files": {}})["files"].items():
+def path_of(wanted: str | None, sha256: str) -> Path:
+    model_id = id_of(_find(wanted))
+    for name, own in (publishing.manifest_of(model_id) or {"files": {}})["files"].items():
         if own == sha256:
-            return publishing.folder_of(current_id()) / name
+            return publishing.folder_of(model_id) / name
     raise Http404
 
 
-def _export(outcome: Future[CrossfixError | None]) -> None:
-    command = python_calling("inference.publishing")
+def _find(model_id: str | None) -> TrainedModel | None:
+    """Any other id gets the server's own model, which may have changed since the claim."""
+    return TrainedModel.everything.filter(sha256=model_id).first() if model_id else None
+
+
+def _export(outcome: Future[CrossfixError | None], folder: list[str]) -> None:
+    command = (*python_calling("inference.publishing"), *folder)
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     failure = None
     if done.returncode:

@@ -52,6 +52,10 @@ class Claim(serializers.Serializer):
     wait_ms = serializers.IntegerField(min_value=0, max_value=limits.WAIT_MS, default=0)
 
 
+class Model(serializers.Serializer):
+    id = _text()
+
+
 class Progress(serializers.Serializer):
     label = serializers.CharField(max_length=200)  # type: ignore[assignment]
     done = serializers.IntegerField(min_value=0)
@@ -121,14 +125,15 @@ def hello(request: Request, worker: Worker) -> None:
 @api_view(["GET"])
 @authentication_classes([TokenBearer])
 def model(request: Request) -> Response:
-    offer = model_files.offer()
+    offer = model_files.offer(parse(Model, request.query_params).get("id"))
     return Response(offer) if offer else Response(status=202)
 
 
 @api_view(["GET"])
 @authentication_classes([TokenBearer])
 def model_file(request: Request, sha256: str) -> HttpResponseBase:
-    return send_file(model_files.path_of(sha256), _BYTES)
+    wanted = parse(Model, request.query_params).get("id")
+    return send_file(model_files.path_of(wanted, sha256), _BYTES)
 
 
 @worker_view("POST")
@@ -143,13 +148,13 @@ def claim(request: Request, worker: Worker) -> HttpResponseBase:
         """If its token is revoked during the wait, the foreign key refuses the claim."""
         if call := leases.claim_call(worker):
             photo = _attachable(call) if asked["attach"] else b""
-            return Answer(200, assignment(call), photo)
+            return Answer(200, assignment(call, worker), photo)
         if tidy_first:
             # A worker runs one job at a time, so one that asks again has lost the last.
             leases.take_back_lapsed(worker)
             return look() or (look() if walks.plan() else None)
         job = leases.claim_job(worker)
-        return Answer(200, assignment(job)) if job else None
+        return Answer(200, assignment(job, worker)) if job else None
 
     if answer := look(tidy_first=True):
         return Reply(answer)

@@ -1,0 +1,1 @@
+"""Trains CIPER. `running.train` is the way in."""

@@ -1,0 +1,77 @@
+"""All that can be chosen about a training run. It imports little, as `--help` reads it."""
+
+import math
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from localization.errors import BadOption
+from localization.texts import decode
+
+_LEAST_STEPS = 200
+_HINT = "`crossfix train --help` lists the settings."
+
+
+def _of(default: Any, text: str, least: float | None = None, most: float = math.inf) -> Any:
+    return field(default=default, metadata={"help": text, "least": least, "most": most})
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    size: Literal["small", "base", "large"] = _of("small", "The trunk, if no model is named.")
+    seed: int = _of(0, "The same seed and data give the same model.", 0, 2**31)
+    epochs: float = _of(8, "How often each photo is seen.", 0.01, 10_000)
+    steps: int | None = _of(None, "So many steps, in place of epochs.", 1, 10**9)
+    batch: int = _of(16, "Photos in a step, for each process.", 2, 1024)
+    learning_rate: float = _of(3e-3, "At its peak. Tuned blocks get a twentieth.", 1e-7, 1)
+    tuned_blocks: int = _of(0, "How many of the trunk's last blocks are trained.", 0, 24)
+    device: Literal["auto", "cpu", "cuda"] = _of("auto", "auto takes a GPU if there is one.")
+    mixed_precision: bool = _of(True, "On a GPU, or a CPU that has bfloat16.")
+    local_streams: bool = _of(True, "Add each view's own pixels to its tokens.")
+    pose_attention: bool = _of(False, "Let GPS and compass steer the tuned blocks.")
+    learned_weights: bool = _of(False, "Learn how much each loss counts.")
+    soft_labels: bool = _of(True, "Spread each label over its error radius.")
+    season_loss: bool = _of(False, "Hold one place's seasons together.")
+    hard_pool: bool = _of(False, "Draw the last round's failures more often.")
+    rounds: int = _of(5, "Each ends with a check and a new hard pool.", 1, 1000)
+    simulate: int = _of(0, "New simulated sites for each round.", 0, 1000)
+    scenes: int = _of(12, "The most scene prototypes.", 1, 256)
+    most_months: float | None = _of(None, "Leave out photos further from the map's date.", 0, 1e4)
+    translator: Path | None = _of(None, "From `crossfix seasons`: adds each photo in that season.")
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, least, most = (
+                getattr(self, each.name),
+                each.metadata["least"],
+                each.metadata["most"],
+            )
+            if least is not None and value is not None and not least <= value <= most:
+                raise BadOption(f"{each.name} cannot be {value}.", f"Give {least:g} to {most:g}.")
+        if self.pose_attention and not self.tuned_blocks:
+            raise BadOption("pose_attention works in the tuned blocks.", "Set tuned_blocks to 1.")
+
+    def steps_for(self, photos: int, processes: int) -> int:
+        wanted = math.ceil(self.epochs * photos / (self.batch * processes))
+        return self.steps or max(wanted, _LEAST_STEPS)
+
+    @classmethod
+    def of(cls, path: Path | None, changes: dict[str, Any]) -> "TrainConfig":
+        """From a TOML file, with `changes` over it."""
+        import pydantic
+        import tomlkit
+
+        try:
+            values = tomlkit.parse(decode(path.read_bytes())).unwrap() if path else {}
+        except (OSError, ValueError) as error:
+            raise BadOption(f"Cannot read {path}: {error}.", "It must be a TOML file.") from error
+        values = {name.replace("-", "_"): value for name, value in values.items()}
+        if path and isinstance(values.get("translator"), str):
+            values["translator"] = path.parent / values["translator"]
+        if unknown := sorted(values.keys() - cls.__dataclass_fields__):
+            raise BadOption(f"{path} has the unknown setting {unknown[0]!r}.", _HINT)
+        try:
+            return pydantic.TypeAdapter(cls).validate_python(values | changes)
+        except pydantic.ValidationError as error:
+            name, value, cause = (error.errors()[0][key] for key in ("loc", "input", "msg"))  # type: ignore[literal-required]
+            raise BadOption(f"{name[0]} cannot be {value!r}: {cause}.", _HINT) from error

@@ -1,0 +1,310 @@
+"""A whole training run, from examples to a model's folder."""
+
+import hashlib
+import json
+import shutil
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+from threadpoolctl import threadpool_limits
+
+from inference import weights as stored
+from inference.ciper.files import save_network
+from inference.ciper.serving import TrainedNetwork
+from inference.runtimes import load_runtime
+from inference.training import validating
+from inference.training.caching import Cache, Sample
+from inference.training.checking import check
+from inference.training.config import TrainConfig
+from inference.training.curves import write_curves
+from inference.training.examples import Example, site_examples, split_by_place
+from inference.training.machines import Machine, open_machine
+from inference.training.objective import Objective
+from inference.training.prototypes import find_scenes
+from inference.training.seasons import Translator
+from inference.training.starts import Start
+from inference.training.stepping import Stepper, read_about
+from localization.errors import BadOption
+from localization.evaluation.cases import Tolerance
+from localization.folders import replacing
+from localization.ground.tuning import TUNING_FILE, Trust, Tuning
+from localization.simulator.options import TRAINING
+from localization.sites import read_site
+from localization.tiles import Progress
+
+REPORT_FILE, WORK_FOLDER = "training.json", "unfinished"
+LEAST_TRAINED, LEAST_HELD_OUT = 10, 5
+_MOST_CHECKED, _MOST_TRIED = 600, 200
+_CHECKPOINT_STEPS = 200
+_FIRST_SIMULATED_SEED = 1_000_000
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Folders:
+    out: Path
+    model: Path | None = None
+    cache: Path | None = None
+    """Outlasts the run, for the next on the same photos."""
+
+    @property
+    def work(self) -> Path:
+        return self.out / WORK_FOLDER
+
+
+def train(
+    examples: Sequence[Example],
+    config: TrainConfig,
+    folders: Folders,
+    progress: Progress,
+    on_round: Callable[[Json], None] = lambda _: None,
+) -> Json | None:
+    """Goes on from the checkpoint in `folders.out`, if there is one. Returns the report, except in
+    torchrun's other processes."""
+    if not folders.work.exists():
+        stored.require_new(folders.out)
+    with (
+        open_machine(config.device, config.mixed_precision) as machine,
+        threadpool_limits(1, "blas"),
+    ):
+        if machine.rank:
+            progress, on_round = lambda *_: None, lambda _: None
+        else:
+            folders.work.mkdir(parents=True, exist_ok=True)
+            Start.of(folders.model, config.size)
+        machine.wait_for_all()
+        run = _Run(examples, config, folders, machine, progress)
+        run.fit(on_round)
+    return None if machine.rank else run.finish()
+
+
+class _Run:
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        config: TrainConfig,
+        folders: Folders,
+        machine: Machine,
+        progress: Progress,
+    ) -> None:
+        self._config, self._folders, self._machine, self._progress = (
+            config,
+            folders,
+            machine,
+            progress,
+        )
+        self._start = start = Start.of(folders.model, config.size)
+        torch.manual_seed(config.seed)
+        network = start.network(config)
+        translator = Translator.load(config.translator) if config.translator else None
+        self._cache = Cache(
+            folders.cache or folders.work / "cache",
+            start.trunk,
+            start.head,
+            network.shape.frozen_blocks,
+            machine,
+            translator,
+        )
+        self._counts, samples = self._prepare(examples)
+        self._given = [each for each in samples if each.example.split == "train"]
+        self._held_out = _at_most(
+            _MOST_CHECKED, [each for each in samples if each.example.split == "validation"]
+        )
+        self._simulated: list[Sample] = []
+        self._simulate(0)
+        training = self._given + self._simulated
+        _require_enough(training, self._held_out)
+        if network.attention and not (start.earlier and start.earlier.attention):
+            few = _at_most(32, training)
+            network.attention.start_from(
+                torch.tensor(
+                    np.array([each.prior.vector(0, each.prior.frame.size_m) for each in few])
+                ),
+                torch.tensor(np.array([load_file(each.path)["early"][1] for each in few])).float(),
+            )
+        scenes = find_scenes(training, config.scenes, np.random.default_rng(config.seed))
+        self._objective = Objective(network, scenes, config).to(machine.device)
+        photos = len(self._given) + len(self._simulated) * config.rounds
+        self._stepper = Stepper(
+            self._objective, config, machine, config.steps_for(photos, machine.processes)
+        )
+        about = (config, start.name, machine.processes, [each.key for each in samples])
+        labels = [(each.example.truth, each.example.split) for each in samples]
+        self._identity = hashlib.sha256(ascii((about, labels)).encode()).hexdigest()
+        self._curve: list[Json] = []
+        self._losses: list[dict[str, float]] = []
+
+    def fit(self, on_round: Callable[[Json], None]) -> None:
+        stepper, rounds = self._stepper, min(self._config.rounds, self._stepper.steps)
+        if not self._resume():
+            self._end_round()
+        for row in self._curve:
+            on_round(row)
+        while (index := len(self._curve) - 1) < rounds:
+            if not self._losses:
+                stepper.renew_pool(self._failures(self._simulate(index)) if index else {})
+            stepper.use(self._given + self._simulated)
+            while stepper.done < (index + 1) * stepper.steps // rounds:
+                self._progress("Training", stepper.done, stepper.steps)
+                self._losses.append(stepper.step())
+                if stepper.done % _CHECKPOINT_STEPS == 0:
+                    self._save()
+            self._end_round()
+            on_round(self._curve[-1])
+        self._progress("Training", stepper.steps, stepper.steps)
+
+    def finish(self) -> Json:
+        objective, work, out = self._objective, self._folders.work, self._folders.out
+        with self._machine.mixed_precision():
+            ranks, tiles = validating.retrieval_ranks(objective, self._held_out)
+        stored.save_model(work / "model", self._start.weights, self._start.head)
+        scenes = replace(objective.scenes, adapters=objective.adapters.detach().cpu().numpy())
+        network = save_network(objective.network, work / "model" / stored.NETWORK_FILE)
+        on_trial = (validating.ON_TRIAL,) * 2
+        tuning = Tuning(network, objective.network.shape.frozen_blocks, scenes, *on_trial)
+        # On trial, no photo is too strange for the network.
+        replace(tuning, scenes=replace(scenes, radii=scenes.radii + 2)).save(
+            work / "model" / TUNING_FILE
+        )
+        runtime = load_runtime(stored.find_weights(work / "model"))
+        tried = [each.example for each in _at_most(_MOST_TRIED, self._held_out)]
+        serving = TrainedNetwork(work / "model", runtime, on_torch=True)
+        trials = list(validating.try_out(tried, runtime, self._start.head, serving, self._progress))
+        kinds = {
+            kind: [each for each in trials if each.kind == kind]
+            for kind in ("perspective", "panorama")
+        }
+        trusts = {kind: validating.fit_trust(own) for kind, own in kinds.items()}
+        shortlist = validating.fit_shortlist(ranks, tiles)
+        tuning = Tuning(network, tuning.frozen_blocks, scenes, *trusts.values(), shortlist)
+        tuning.save(work / "model" / TUNING_FILE)
+        report = {
+            "parent": self._start.name,
+            "config": asdict(self._config),
+            "photos": self._counts | {"simulated": len(self._simulated)},
+            "curve": self._curve,
+            "validation": {
+                kind: {
+                    "photos": len(own),
+                    "right_before": sum(each.is_right(Trust()) for each in own),
+                    "right_after": sum(each.is_right(trusts[kind]) for each in own),
+                    "trust": asdict(trusts[kind]),
+                }
+                for kind, own in kinds.items()
+            },
+            "retrieval": {
+                "tiles": tiles,
+                "median_rank": statistics.median(ranks),
+                "shortlist": shortlist,
+            },
+            "helps": any(each != Trust() for each in trusts.values()),
+        }
+        for path in (work / "model").iterdir():
+            path.replace(out / path.name)
+        text = json.dumps(report, indent=1, default=str)
+        with replacing(out / REPORT_FILE) as scratch:
+            scratch.write_text(text)
+        shutil.rmtree(work)
+        return json.loads(text)
+
+    def _prepare(self, examples: Sequence[Example]) -> tuple[Json, list[Sample]]:
+        most_months = self._config.most_months
+        apart = sum((each.months_apart or 0) > 3 for each in examples)
+        kept = [
+            each
+            for each in examples
+            if most_months is None or (each.months_apart or 0) <= most_months
+        ]
+        kept = [each for each in split_by_place(kept) if each.split != "test"]
+        if self._config.translator:
+            kept += [replace(each, translated=True) for each in kept if each.split == "train"]
+        samples = self._cache.samples(kept, self._progress)
+        real = [each.example for each in samples if not each.example.translated]
+        return {
+            "train": sum(each.split == "train" for each in real),
+            "validation": sum(each.split == "validation" for each in real),
+            "only_gps": sum(each.from_tags for each in real),
+            "over_3_months_apart": apart,
+            "left_out": len(examples) - len(real),
+        }, samples
+
+    def _simulate(self, index: int) -> list[Sample]:
+        """Renders the round's new sites, unless an earlier try did."""
+        count, examples = self._config.simulate, list[Example]()
+        for number in range(index * count, (index + 1) * count):
+            from localization.simulator.sites import write_site
+
+            folder = self._folders.work / "sites" / str(number)
+            seed = _FIRST_SIMULATED_SEED * (1 + self._config.seed) + number
+            if not self._machine.rank and not folder.exists():
+                write_site(
+                    folder, replace(TRAINING[number % len(TRAINING)], seed=seed), self._progress
+                )
+            self._machine.wait_for_all()
+            examples += [replace(each, split="train") for each in site_examples(read_site(folder))]
+        fresh = self._cache.samples(examples, self._progress)
+        self._simulated += fresh
+        return fresh
+
+    def _failures(self, samples: list[Sample]) -> dict[Sample, bool]:
+        with self._machine.mixed_precision():
+            misses = check(self._objective, samples).misses
+        return {sample: not miss.within(Tolerance()) for sample, miss in misses.items()}
+
+    def _end_round(self) -> None:
+        row: Json = {"step": self._stepper.done, "hard_pool": len(self._stepper.failed)}
+        for name in self._losses[0] if self._losses else ():
+            row[f"{name}_loss"] = round(statistics.fmean(each[name] for each in self._losses), 4)
+        if not self._machine.rank:
+            with self._machine.mixed_precision():
+                checked = check(self._objective, self._held_out)
+            row |= {"recall": round(checked.recall, 4), "median_m": round(checked.median_m, 2)}
+        self._curve, self._losses = [*self._curve, row], []
+        self._save()
+
+    def _save(self) -> None:
+        notes = {"identity": self._identity, "curve": self._curve, "losses": self._losses}
+        self._stepper.save(self._checkpoint, notes)
+        if not self._machine.rank:
+            write_curves(self._curve, self._folders.out)
+
+    def _resume(self) -> bool:
+        if not self._checkpoint.exists():
+            return False
+        notes = read_about(self._checkpoint)["notes"]
+        if notes["identity"] != self._identity:
+            raise BadOption(
+                f"{self._folders.out} holds an unfinished run with other photos or settings.",
+                "Give the same ones to go on with it, or name a new folder.",
+            )
+        self._stepper.load(self._checkpoint)
+        self._curve, self._losses = notes["curve"], notes["losses"]
+        for index in range(1, min(self._config.rounds, len(self._curve) - (not self._losses))):
+            self._simulate(index)
+        return True
+
+    @property
+    def _checkpoint(self) -> Path:
+        """Each process has its own hard pool, and its own running means."""
+        return self._folders.work / f"checkpoint-{self._machine.rank}.safetensors"
+
+
+def _at_most(count: int, samples: list[Sample]) -> list[Sample]:
+    chosen = np.sort(np.random.default_rng(0).permutation(len(samples))[:count])
+    return [samples[index] for index in chosen]
+
+
+def _require_enough(training: list[Sample], held_out: list[Sample]) -> None:
+    if len(training) < LEAST_TRAINED or len(held_out) < LEAST_HELD_OUT:
+        raise BadOption(
+            f"There are {len(training)} photos to train on and {len(held_out)} to validate on. "
+            f"It takes {LEAST_TRAINED} and {LEAST_HELD_OUT}.",
+            "Add photos from more parts of the site. They must be taken on the ground, within the "
+            "map, and have a pose or a GPS position.",
+        )

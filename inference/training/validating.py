@@ -1,0 +1,147 @@
+"""Searches for held-out photos as serving does, and finds how far each trained part helps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from inference.ciper.serving import TrainedNetwork
+from inference.runtimes import Runtime
+from inference.training import labels
+from inference.training.batches import encode_window, groups_of
+from inference.training.caching import Sample
+from inference.training.examples import Example
+from inference.training.objective import Objective
+from localization.cameras import Pinhole
+from localization.errors import BadPhoto, MapTooCoarse, NoFeatures
+from localization.evaluation.cases import Miss, Tolerance
+from localization.field import Fields
+from localization.ground.clouds import Cloud
+from localization.ground.heads import Head
+from localization.ground.judging import weights_alone
+from localization.ground.learned import TILE_M, LearnedField, look_at
+from localization.ground.search import search_ground
+from localization.ground.tuning import Trust
+from localization.ground.views import GroundView
+from localization.levels import Levels
+from localization.photos import read_photo
+from localization.query import Query
+from localization.tiles import Progress
+
+ON_TRIAL = Trust(0.7, 1, 0.5, 1e-3)
+"""Under which every cue is worked out, and the poses that any of them likes are kept."""
+_BOUNDS = ((0, 1.5), (0, 1.5), (0, 1.2), (0, 3))
+# In units of log-likelihood: what a part must gain over all the photos, or it does not count.
+LEAST_GAIN = 2.0
+_WRONG_LABEL = 1e-3
+_LEAST_TILES, _LEAST_RETRIEVED, _KEPT_SHARE = 16, 50, 0.98
+
+
+@dataclass(frozen=True)
+class Trial:
+    example: Example
+    cloud: Cloud
+
+    @property
+    def kind(self) -> str:
+        return "perspective" if isinstance(self.cloud.camera.lens, Pinhole) else "panorama"
+
+    def is_right(self, trust: Trust) -> bool:
+        cloud = replace(self.cloud, trust=trust)
+        best = weights_alone(cloud).argmax()
+        return Miss.of(cloud.xy_m[best], cloud.headings_rad[best], self.example.truth).within(
+            Tolerance()
+        )
+
+    def log_likelihood(self, trust: Trust) -> float:
+        cloud, example = replace(self.cloud, trust=trust), self.example
+        fits = labels.log_position(example, cloud.xy_m) + labels.log_heading(
+            example, cloud.headings_rad
+        )
+        return math.log(weights_alone(cloud) @ np.exp(fits) + _WRONG_LABEL)
+
+
+def try_out(
+    examples: Sequence[Example],
+    runtime: Runtime,
+    head: Head,
+    network: TrainedNetwork,
+    progress: Progress,
+) -> Iterator[Trial]:
+    rng, done = np.random.default_rng(0), 0
+    for overhead, own in groupby(examples, lambda example: example.overhead):
+        with overhead.open() as opened, threadpool_limits(1, "blas"):
+            fields = Fields(Levels(opened), runtime, lambda *_: None)
+            learned = LearnedField(fields.levels, network, lambda *_: None, fields.folder)
+            for example in own:
+                progress("Validating", done, len(examples))
+                done += 1
+                with suppress(BadPhoto, NoFeatures, MapTooCoarse):
+                    # A tag that is also the label would vouch for itself.
+                    options = replace(example.options, ignore_priors=example.from_tags)
+                    query = Query.of(
+                        read_photo(example.photo), opened.frame, options
+                    ).around_horizon()
+                    sighting, tokens, reading = look_at(runtime, head, learned, query)
+                    view = GroundView.of(runtime, head, sighting, tokens)
+                    prior = query.prior.or_made_up(example.truth.xy_m, rng)
+                    if reading and (cloud := search_ground(fields, head, view, prior, reading)):
+                        yield Trial(example, cloud)
+    progress("Validating", len(examples), len(examples))
+
+
+def fit_trust(trials: Sequence[Trial]) -> Trust:
+    """The weights under which the labels are likeliest, which also keeps confidence honest."""
+
+    def fit(free: int) -> tuple[float, Trust]:
+        def cost(values: np.ndarray) -> float:
+            pull = np.square(values - astuple(Trust())[:free]).sum() / 2
+            return pull - sum(trial.log_likelihood(Trust(*values)) for trial in trials)
+
+        best = minimize(cost, astuple(ON_TRIAL)[:free], bounds=_BOUNDS[:free], tol=1e-4)
+        return best.fun, Trust(*np.round(best.x, 3).tolist())
+
+    if not trials:
+        return Trust()
+    (plain, _), (dense, with_dense), (both, with_both) = map(fit, (2, 3, 4))
+    if both < min(plain, dense) - LEAST_GAIN:
+        return with_both
+    return with_dense if dense < plain - LEAST_GAIN else Trust()
+
+
+@torch.no_grad()
+def retrieval_ranks(objective: Objective, samples: Sequence[Sample]) -> tuple[list[int], int]:
+    """Each photo's own tile's rank, from 1, among the tiles of all the photos; and their number."""
+    objective.eval()
+    tiles, photos, own = {}, [], []
+    for group in groups_of(samples):
+        folder = group.samples[0].map_folder
+        keys = [(folder, tile) for tile in group.window.tiles(1)]
+        tiles.update(
+            zip(keys, encode_window(objective.network, group, None).descriptors, strict=True)
+        )
+        for sample in group.samples:
+            photos.append(objective.encode([sample], None).descriptors[0])
+            own.append(
+                tiles[folder, tuple((sample.example.truth.xy_m // TILE_M).astype(int).tolist())]
+            )
+    table = torch.stack(list(tiles.values()))
+    ranks = [
+        1 + int((table @ photo > tile @ photo + 1e-6).sum())
+        for photo, tile in zip(photos, own, strict=True)
+    ]
+    return ranks, len(tiles)
+
+
+def fit_shortlist(ranks: list[int], tiles: int) -> float:
+    """1 unless at most half the tiles hold nearly every photo's own, with room to spare."""
+    if tiles < _LEAST_TILES or len(ranks) < _LEAST_RETRIEVED:
+        return 1.0
+    share = 1.25 * float(np.quantile(ranks, _KEPT_SHARE, method="higher")) / tiles
+    return round(share, 3) if share <= 0.5 else 1.0

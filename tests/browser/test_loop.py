@@ -1,0 +1,96 @@
+"""From a flagged failure to a better model and back, with nothing staged but the trunk's size."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+from localization.reviews import split_at
+from tests.browser.gestures import PHONE, check_page, press
+from tests.webapp.processes import PATIENCE_S, Installation, until
+
+API, BLOCK_M = "/api/v1/projects/1", 30
+
+
+def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, tmp_path):
+    true = json.loads((tiny.site / "site.json").read_text())["poses"]
+    held_out = [
+        name for name, at in true.items() if split_at((at["x"] / 4, at["y"] / 4), BLOCK_M) == "test"
+    ]
+    env = {"CROSSFIX_MODEL": str(tiny.model), "CROSSFIX_RUNTIME": "torch"}
+    with Installation(tmp_path, env=env) as crossfix:
+        crossfix.add_user()
+        crossfix.run("import", tiny.site)
+        crossfix.start()
+        client = crossfix.sign_in()
+
+        def ask(path, **query):
+            return client.get(f"{API}/{path}", params=query).raise_for_status().json()
+
+        def post(path, **body):
+            return client.post(f"{API}/{path}", json=body).raise_for_status().json()
+
+        def result_of(photo):
+            post(f"photos/{photo['id']}/locate")
+            return until(lambda: (now := ask(f"photos/{photo['id']}"))["result"] and now)
+
+        post("cancel")
+        photos = {
+            each["name"].rpartition("/")[2]: each for each in ask("photos", limit=500)["photos"]
+        }
+        for name in held_out[:6]:
+            photo, pose = (
+                result_of(photos[name]),
+                {key: true[name][key] for key in ("x", "y", "theta")},
+            )
+            post(
+                f"photos/{photo['id']}/decisions",
+                revision=photo["revision"],
+                verdict="flagged",
+                reason="wrong_place",
+                pose=pose,
+                rank=1,
+            )
+        right_before = sum(each["outcome"] == "right" for each in ask("flagged")["photos"])
+        lines = (tiny.site / "truth.csv").read_text().splitlines()
+        known = "\n".join(line for line in lines if line.split(",")[0] not in held_out[:6])
+        client.post(f"{API}/known-poses", files={"file": ("known.csv", known)}).raise_for_status()
+        post("training-sets", name="Spring", block_m=BLOCK_M)
+        # Without the reviewed poses as references, the rerun shows the model alone.
+        others = [photo["id"] for name, photo in photos.items() if name not in held_out[:6]]
+        post("delete", ids=others)
+
+        page = new_page()
+        page.context.add_cookies(
+            [
+                {"name": key, "value": value, "url": crossfix.url}
+                for key, value in client.cookies.items()
+            ]
+        )
+        page.goto(f"{crossfix.url}/projects/1/models")
+        page.get_by_label("Name of the model").fill("Second")
+        page.get_by_label("Steps").fill("100")
+        press(page, "Start training")
+        model, long = page.get_by_role("article", name="Second"), PATIENCE_S * 1000
+        expect(model.locator(".curves")).to_be_visible(timeout=long)
+        check_page(page, "models-training")
+        expect(model.locator(".badge")).to_have_text("Better", timeout=long)
+        expect(model.get_by_role("row", name="Wrong place")).to_contain_text("6")
+        press(page, "Promote")
+        expect(model.locator(".badge")).to_have_text("In use", timeout=long)
+        press(page, "Rerun the flagged photos")
+        expect(page.locator("#flash")).to_contain_text("queued: 6")
+        expect(page.locator("#flagged .waiting")).to_have_count(0, timeout=long)
+        assert (
+            int(re.search(r"(\d+) of 6 right now", page.inner_text("#flagged"))[1]) > right_before
+        )
+        label = ask("models/1")["label"]
+        assert {each["model"] for each in ask("flagged")["photos"]} == {label}
+        check_page(page, "models")
+        page.set_viewport_size(PHONE["viewport"])
+        check_page(page, "models-phone")
+
+        press(page, "Roll back")
+        expect(page.locator("#registry h2")).to_have_text("In use: the server's model")
+        assert label.startswith(result_of(photos[held_out[0]])["result"]["model"] + "+")
+        page.goto("about:blank")

@@ -1,0 +1,1 @@
+"""Each project's own models: training, comparing, promoting and rolling back."""

@@ -1,0 +1,213 @@
+"""Runs the registry's tasks one at a time, each in a process of its own, under a lease."""
+
+import json
+import logging
+import queue
+import secrets
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import IO, Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from localization.errors import CrossfixError
+from localization.folders import sha256_of
+from webapp import locks, state, storage
+from webapp.audit.services import record
+from webapp.errors import Conflict
+from webapp.maps.models import current_map
+from webapp.programs import python_calling
+from webapp.registry import services
+from webapp.registry.models import Task, TrainedModel, in_use
+from webapp.workers import model_files
+from webapp.workers.leases import MAX_ATTEMPTS
+from webapp.workers.supervisor import describe_exit
+
+log = logging.getLogger(__name__)
+
+COMMAND = python_calling("inference.tasks")
+Json = dict[str, Any]
+
+
+class _Lost(Exception):
+    """The task was cancelled, or another server has taken it over."""
+
+
+def run_due(stopping: threading.Event) -> None:
+    while not stopping.is_set() and (model := _claim()):
+        with suppress(_Lost):
+            try:
+                _run(model, stopping)
+            except CrossfixError as error:
+                _change(model, **services.IDLE, problem=str(error))
+            except FileNotFoundError:
+                log.exception("A task of the model %s lacks a file", model.pk)
+                _change(
+                    model, **services.IDLE, problem="A stored file is missing. The log names it."
+                )
+    wanted = TrainedModel.objects.filter(task=Task.TRAIN).values_list("key", flat=True)
+    for folder in set(_work_root().glob("*")) - {_work_root() / key.hex for key in wanted}:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _claim() -> TrainedModel | None:
+    """Promotions go first, since they are short and somebody is waiting."""
+    free = Q(lease_expires_at=None) | Q(lease_expires_at__lt=timezone.now())
+    due = TrainedModel.objects.filter(free, project__deletion=None).exclude(task="")
+    for model in sorted(due, key=lambda each: (each.task == Task.TRAIN, each.pk)):
+        token = secrets.token_urlsafe(24)
+        mine = due.filter(pk=model.pk, task=model.task, attempt_token=model.attempt_token)
+        if mine.update(
+            attempt_token=token, lease_expires_at=_lease_end(), attempts=F("attempts") + 1
+        ):
+            model.attempt_token, model.attempts = token, model.attempts + 1
+            return model
+    return None
+
+
+def _run(model: TrainedModel, stopping: threading.Event) -> None:
+    if model.attempts > MAX_ATTEMPTS:
+        raise Conflict(
+            f"Gave up after {MAX_ATTEMPTS} attempts. {model.problem}", "See the server's log."
+        )
+    current, curve = in_use(model.project_id), []
+    task = _describe(model, current)
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(json.dumps(task, default=str).encode() + b"\n")
+            process.stdin.flush()
+            for news in _news(process.stdout):
+                if stopping.is_set():
+                    # No fault of the task's. It goes on from its checkpoint.
+                    return _change(model, lease_expires_at=None, attempts=model.attempts - 1)
+                if "error" in news:
+                    return _change(model, **services.IDLE, problem=news["error"])
+                if "done" in news:
+                    return _finish(model, news["done"], model_files.id_of(current))
+                if "round" in news:
+                    curve.append(news.pop("round"))
+                    news["curve"] = curve
+                _change(model, lease_expires_at=_lease_end(), **news)
+            reason = describe_exit(process.wait()).replace("worker", "process")
+        finally:
+            process.kill()
+    _change(model, lease_expires_at=None, problem=f"On the last one {reason}.")
+
+
+def _describe(model: TrainedModel, current: TrainedModel | None) -> Json:
+    task: Json = {"task": model.task, "method": model.method, "steps": model.steps}
+    task["model"] = (
+        _work_root() / model.key.hex / "model" if model.task == Task.TRAIN else model.on_disk()
+    )
+    if model.task != Task.TRAIN:
+        _require_whole(model)
+    if model.task == Task.PROMOTE:
+        overhead = current_map(model.project)
+        scale = overhead and overhead.given_metres_per_pixel
+        return task | {
+            "map": overhead and {"path": storage.local(overhead.path), "metres_per_pixel": scale}
+        }
+    frozen = model.training_set
+    if frozen is None or frozen.deletion_id:
+        raise Conflict(
+            f"The training set {model.set_name} is deleted.", "Restore it, or train anew."
+        )
+    if model.task == Task.TRAIN and model.parent_name and not model.parent:
+        raise Conflict(f"The model {model.parent_name} is erased.", "Train anew.")
+    # Fetching them from a bucket may outlast the lease.
+    for index, path in enumerate(storage.files_under(frozen.folder)):
+        storage.local(path)
+        if not index % 16:
+            _change(model, lease_expires_at=_lease_end())
+    parent = model.parent.on_disk() if model.parent and model.task == Task.TRAIN else None
+    return task | {
+        "site": frozen.folder,
+        "parent": parent,
+        "current": current and current.on_disk(),
+    }
+
+
+def _require_whole(model: TrainedModel) -> None:
+    for name, sha256 in model.files.items():
+        if sha256_of(model.folder / name) != sha256:
+            raise Conflict(
+                f"{name} does not match its checksum.", "Restore a backup, or train anew."
+            )
+
+
+def _finish(model: TrainedModel, done: Json, current_id: str) -> None:
+    if "comparison" in done:
+        done["comparison"]["against"] = current_id
+    if model.task != Task.TRAIN:
+        return _settle(model, done)
+    # An attempt that was cut off may have left some.
+    shutil.rmtree(model.folder, ignore_errors=True)
+    with storage.new_folder(model.folder):
+        done["files"] = {}
+        for path in sorted((_work_root() / model.key.hex / "model").glob("*.*")):
+            storage.link(path, model.folder / path.name)
+            storage.flush(model.folder / path.name)
+            done["files"][path.name] = sha256_of(path)
+        storage.publish(model.folder)
+        _settle(model, done)
+
+
+@transaction.atomic
+def _settle(model: TrainedModel, changes: Json) -> None:
+    locks.project(model.project_id)
+    if model.task == Task.PROMOTE:
+        # Another may have been promoted meanwhile.
+        if not model.forced:
+            services.require_proven(model)
+        changes["promoted_at"] = timezone.now()
+        record(
+            model.asked_by,
+            model.project,
+            "promoted a model",
+            f"{model}{', by force' * model.forced}",
+        )
+    _change(model, **services.IDLE, problem="", **changes)
+
+
+def _news(lines: IO[bytes]) -> Iterator[Json]:
+    """Something at least once a second, so that the lease is renewed and a cancel is noticed."""
+    waiting = queue.SimpleQueue[bytes | None]()
+
+    def read() -> None:
+        with suppress(ValueError):  # The pipe is closed when the task ends.
+            for line in lines:
+                waiting.put(line)
+        waiting.put(None)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            if (line := waiting.get(timeout=1)) is None:
+                return
+        except queue.Empty:
+            line = b""
+        yield json.loads(line) if line.startswith(b'{"') else {}
+
+
+def _change(model: TrainedModel, **changes: Any) -> None:
+    mine = TrainedModel.objects.filter(pk=model.pk, attempt_token=model.attempt_token)
+    if not mine.filter(project__deletion=None).update(**changes):
+        raise _Lost
+
+
+def _lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=max(settings.LEASE_S, 30))
+
+
+def _work_root() -> Path:
+    """Checkpoints and cached photos, which no backup needs."""
+    return state.data_dir() / "training"
