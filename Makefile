@@ -26,6 +26,9 @@ node_modules/.package-lock.json: package-lock.json
 static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
 	npm run --silent build
 
+# Both cores are busy anyway, and on a virtual machine each page that malloc gives back is dear.
+test: export OMP_NUM_THREADS = 1
+test: export GLIBC_TUNABLES = glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 

@@ -13,6 +13,7 @@ from crossfix.terminal import Bars, printable, say
 from inference.training.config import TrainConfig
 from localization.errors import BadOption
 
+_RIGHT = "{right_before} of {photos} right without the network, and {right_after} with it."
 _folders = click.argument("folders", metavar="DATA...", nargs=-1, required=True, type=flags.PATH)
 
 
@@ -87,9 +88,7 @@ def teach(
     if as_json:
         say(json.dumps(asdict(lesson)))
         return
-    say(
-        f"Of {lesson.photos} photos, {lesson.right_before} were right without the network, and {lesson.right_after} with it."
-    )
+    say(_RIGHT.format(**asdict(lesson)))
     say(_advice(bool(lesson.weight), out))
 
 
@@ -130,10 +129,7 @@ def _summary(report: dict[str, Any], out: Path) -> Iterator[str]:
     ).format(**report["photos"])
     for kind, own in report["validation"].items():
         if own["photos"]:
-            counts = (
-                "{right_before} of {photos} right without the network, and {right_after} with it"
-            )
-            yield f"Held out, {kind}: {counts.format(**own)}."
+            yield f"Held out, {kind}: {_RIGHT.format(**own)}"
     yield _advice(report["helps"], out)
 
 

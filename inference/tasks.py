@@ -6,6 +6,7 @@ It reads one line of JSON, and prints lines with `progress`, `round`, and at las
 import json
 import logging
 import os
+import shutil
 import sys
 import threading
 import time
@@ -16,6 +17,7 @@ from typing import Any
 from inference import logs
 from inference.parents import exit_with_parent
 from localization.errors import CrossfixError, full_disk
+from localization.folders import replacing
 
 Json = dict[str, Any]
 _REPORT_FILE = "report.json"
@@ -52,9 +54,12 @@ def run(task: Json) -> Json:
     if task["task"] == "train":
         # A task that was cut off while comparing does not train again.
         if not (kept := model.with_name(_REPORT_FILE)).exists():
+            if not (model / weights.WORK_FOLDER).exists():
+                shutil.rmtree(model, ignore_errors=True)
             report = _train(task, site, model)
             weights.drop_default_trunk(model)
-            kept.write_text(json.dumps(report))
+            with replacing(kept) as scratch:
+                scratch.write_text(json.dumps(report))
         name = weights.load_head(model, weights.find_weights(model))[1]
         done = {
             "report": json.loads(kept.read_text()),

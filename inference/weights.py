@@ -17,6 +17,8 @@ DEFAULT_MODEL = "facebook/dinov2-small"
 _DEFAULT_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 TRUNK_FILE = "model.safetensors"
 NETWORK_FILE = "ciper.safetensors"
+# In a model's folder, for as long as it is being trained.
+WORK_FOLDER = "unfinished"
 # A folder that runs without torch has these two in its place.
 GRAPH_FILE, MANIFEST_FILE = "trunk.onnx", "model.json"
 CALIBRATION_FILE = "calibration.flatbuffers"
@@ -66,6 +68,8 @@ def find_weights(model: Model = None) -> Weights:
 
 def _find_trunk(model: Model) -> Weights:
     if folder := folder_of(model):
+        if (folder / WORK_FOLDER).is_dir() and not (folder / TUNING_FILE).exists():
+            raise ModelUnavailable(f"The training of {folder} has not ended.", "Run it again.")
         if (folder / TRUNK_FILE).is_file():
             return Weights(folder / TRUNK_FILE, _sha256(folder / TRUNK_FILE))
         if (folder / GRAPH_FILE).is_file():

@@ -1,4 +1,4 @@
-"""The map as the network sees it: square tiles with a margin, and a cache of what it made of them."""
+"""The map as the network sees it: square tiles with a margin, and a cache of their features."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path

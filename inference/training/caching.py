@@ -165,6 +165,11 @@ class Cache:
         return grid.float().cpu().numpy(), early[0].half().cpu().numpy()
 
 
+def at_most(count: int, samples: list[Sample]) -> list[Sample]:
+    chosen = np.sort(np.random.default_rng(0).permutation(len(samples))[:count])
+    return [samples[index] for index in chosen]
+
+
 def _batched(examples: Iterator[Example]) -> Iterator[list[Example]]:
     while some := list(islice(examples, 24)):
         yield some

@@ -46,6 +46,7 @@ def _panel(rows: list[dict[str, Any]], name: str) -> str:
         f'<text y="-12" font-weight="bold">{_TITLES[name]}{latest}</text>'
         f'<path d="M0 0V{_HEIGHT}H{_WIDTH}" fill="none" stroke="#888"/>'
         f'<polyline points="{line}" fill="none" stroke="#1f6feb" stroke-width="2"/>{dots}'
-        f'<g text-anchor="end"><text x="-8" y="4">{top:.3g}</text><text x="-8" y="{_HEIGHT}">0</text>'
+        f'<g text-anchor="end"><text x="-8" y="4">{top:.3g}</text>'
+        f'<text x="-8" y="{_HEIGHT}">0</text>'
         f'<text x="{_WIDTH}" y="{_HEIGHT + 18}">step {last}</text></g>'
     )

@@ -15,12 +15,14 @@ from localization.arrays import Floats
 from localization.converting import one_file
 from localization.errors import BadPhoto
 from localization.frames import MapFrame
+from localization.ground.search import require_fine
 from localization.maps import OverheadMap, open_map
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.priors import RADIUS_PER_SIGMA, Prior
 from localization.reviews import Review, read_reviews, split_at
 from localization.sites import Site
+from localization.tags import Tags
 from localization.truth import Truth, known_truth
 
 BLOCK_M = 50.0
@@ -67,7 +69,7 @@ class Example:
 def site_examples(site: Site) -> list[Example]:
     overhead = Overhead(one_file(site.map_path), site.metres_per_pixel)
     with overhead.open() as opened:
-        frame = opened.frame
+        require_fine(frame := opened.frame)
     return list(_examples(site, overhead, frame))
 
 
@@ -80,12 +82,8 @@ def _examples(site: Site, overhead: Overhead, frame: MapFrame) -> Iterator[Examp
             tags = read_photo(path).tags
         except BadPhoto:
             continue
-        if truth is None:
-            prior = Prior.of(frame, tags, options)
-            if prior.xy_m is None:
-                continue
-            truth = Truth(prior.xy_m, prior.heading_rad, {}, prior.sigma_m * RADIUS_PER_SIGMA)
-        if not (np.abs(truth.xy_m / frame.size_m - 0.5) < 0.5).all():
+        truth = truth or tagged_truth(frame, tags)
+        if truth is None or not (np.abs(truth.xy_m / frame.size_m - 0.5) < 0.5).all():
             continue
         taken = _day_of(tags.taken_s)
         yield Example(
@@ -99,6 +97,14 @@ def _examples(site: Site, overhead: Overhead, frame: MapFrame) -> Iterator[Examp
             abs((taken - site.map_date).days) / _MONTH_DAYS if taken and site.map_date else None,
             truth.labels.get("season") or (f"quarter {taken.month % 12 // 3}" if taken else ""),
         )
+
+
+def tagged_truth(frame: MapFrame, tags: Tags) -> Truth | None:
+    """None without a GPS tag on the map."""
+    prior = Prior.of(frame, tags, LocateOptions())
+    if prior.xy_m is None or not (np.abs(prior.xy_m / frame.size_m - 0.5) < 0.5).all():
+        return None
+    return Truth(prior.xy_m, prior.heading_rad, {}, prior.sigma_m * RADIUS_PER_SIGMA)
 
 
 def _day_of(taken_s: float | None) -> date | None:

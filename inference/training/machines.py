@@ -73,7 +73,7 @@ def open_machine(wanted: str, mixed: bool) -> Iterator[Machine]:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and a third of a step goes to page faults."""
+    """glibc gives each large tensor back to the kernel, and page faults take a third of a step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)

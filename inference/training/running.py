@@ -15,15 +15,12 @@ from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
 from inference import weights as stored
-from inference.ciper.files import save_network
-from inference.ciper.serving import TrainedNetwork
-from inference.runtimes import load_runtime
-from inference.training import validating
-from inference.training.caching import Cache, Sample
+from inference.training.caching import Cache, Sample, at_most
 from inference.training.checking import check
 from inference.training.config import TrainConfig
 from inference.training.curves import write_curves
 from inference.training.examples import Example, site_examples, split_by_place
+from inference.training.finishing import write_model
 from inference.training.machines import Machine, open_machine
 from inference.training.objective import Objective
 from inference.training.prototypes import find_scenes
@@ -33,14 +30,13 @@ from inference.training.stepping import Stepper, read_about
 from localization.errors import BadOption
 from localization.evaluation.cases import Tolerance
 from localization.folders import replacing
-from localization.ground.tuning import TUNING_FILE, Trust, Tuning
 from localization.simulator.options import TRAINING
 from localization.sites import read_site
 from localization.tiles import Progress
 
-REPORT_FILE, WORK_FOLDER = "training.json", "unfinished"
+REPORT_FILE = "training.json"
 LEAST_TRAINED, LEAST_HELD_OUT = 10, 5
-_MOST_CHECKED, _MOST_TRIED = 600, 200
+_MOST_CHECKED = 400
 _CHECKPOINT_STEPS = 200
 _FIRST_SIMULATED_SEED = 1_000_000
 Json = dict[str, Any]
@@ -55,7 +51,7 @@ class Folders:
 
     @property
     def work(self) -> Path:
-        return self.out / WORK_FOLDER
+        return self.out / stored.WORK_FOLDER
 
 
 def train(
@@ -79,12 +75,14 @@ def train(
             folders.work.mkdir(parents=True, exist_ok=True)
             Start.of(folders.model, config.size)
         machine.wait_for_all()
-        run = _Run(examples, config, folders, machine, progress)
+        run = Run(examples, config, folders, machine, progress)
         run.fit(on_round)
     return None if machine.rank else run.finish()
 
 
-class _Run:
+class Run:
+    """`fit` trains, and `finish` validates and writes the model."""
+
     def __init__(
         self,
         examples: Sequence[Example],
@@ -113,7 +111,7 @@ class _Run:
         )
         self._counts, samples = self._prepare(examples)
         self._given = [each for each in samples if each.example.split == "train"]
-        self._held_out = _at_most(
+        self._held_out = at_most(
             _MOST_CHECKED, [each for each in samples if each.example.split == "validation"]
         )
         self._simulated: list[Sample] = []
@@ -121,7 +119,7 @@ class _Run:
         training = self._given + self._simulated
         _require_enough(training, self._held_out)
         if network.attention and not (start.earlier and start.earlier.attention):
-            few = _at_most(32, training)
+            few = at_most(32, training)
             network.attention.start_from(
                 torch.tensor(
                     np.array([each.prior.vector(0, each.prior.frame.size_m) for each in few])
@@ -160,50 +158,15 @@ class _Run:
         self._progress("Training", stepper.steps, stepper.steps)
 
     def finish(self) -> Json:
-        objective, work, out = self._objective, self._folders.work, self._folders.out
-        with self._machine.mixed_precision():
-            ranks, tiles = validating.retrieval_ranks(objective, self._held_out)
-        stored.save_model(work / "model", self._start.weights, self._start.head)
-        scenes = replace(objective.scenes, adapters=objective.adapters.detach().cpu().numpy())
-        network = save_network(objective.network, work / "model" / stored.NETWORK_FILE)
-        on_trial = (validating.ON_TRIAL,) * 2
-        tuning = Tuning(network, objective.network.shape.frozen_blocks, scenes, *on_trial)
-        # On trial, no photo is too strange for the network.
-        replace(tuning, scenes=replace(scenes, radii=scenes.radii + 2)).save(
-            work / "model" / TUNING_FILE
-        )
-        runtime = load_runtime(stored.find_weights(work / "model"))
-        tried = [each.example for each in _at_most(_MOST_TRIED, self._held_out)]
-        serving = TrainedNetwork(work / "model", runtime, on_torch=True)
-        trials = list(validating.try_out(tried, runtime, self._start.head, serving, self._progress))
-        kinds = {
-            kind: [each for each in trials if each.kind == kind]
-            for kind in ("perspective", "panorama")
-        }
-        trusts = {kind: validating.fit_trust(own) for kind, own in kinds.items()}
-        shortlist = validating.fit_shortlist(ranks, tiles)
-        tuning = Tuning(network, tuning.frozen_blocks, scenes, *trusts.values(), shortlist)
-        tuning.save(work / "model" / TUNING_FILE)
+        work, out = self._folders.work, self._folders.out
         report = {
             "parent": self._start.name,
             "config": asdict(self._config),
             "photos": self._counts | {"simulated": len(self._simulated)},
             "curve": self._curve,
-            "validation": {
-                kind: {
-                    "photos": len(own),
-                    "right_before": sum(each.is_right(Trust()) for each in own),
-                    "right_after": sum(each.is_right(trusts[kind]) for each in own),
-                    "trust": asdict(trusts[kind]),
-                }
-                for kind, own in kinds.items()
-            },
-            "retrieval": {
-                "tiles": tiles,
-                "median_rank": statistics.median(ranks),
-                "shortlist": shortlist,
-            },
-            "helps": any(each != Trust() for each in trusts.values()),
+            **write_model(
+                self._start, self._objective, self._held_out, work / "model", self._progress
+            ),
         }
         for path in (work / "model").iterdir():
             path.replace(out / path.name)
@@ -270,6 +233,8 @@ class _Run:
 
     def _save(self) -> None:
         notes = {"identity": self._identity, "curve": self._curve, "losses": self._losses}
+        # Or a stop could leave the processes' checkpoints at different steps.
+        self._machine.wait_for_all()
         self._stepper.save(self._checkpoint, notes)
         if not self._machine.rank:
             write_curves(self._curve, self._folders.out)
@@ -293,11 +258,6 @@ class _Run:
     def _checkpoint(self) -> Path:
         """Each process has its own hard pool, and its own running means."""
         return self._folders.work / f"checkpoint-{self._machine.rank}.safetensors"
-
-
-def _at_most(count: int, samples: list[Sample]) -> list[Sample]:
-    chosen = np.sort(np.random.default_rng(0).permutation(len(samples))[:count])
-    return [samples[index] for index in chosen]
 
 
 def _require_enough(training: list[Sample], held_out: list[Sample]) -> None:

@@ -28,6 +28,8 @@ class Start:
 
     @classmethod
     def of(cls, model: stored.Model, size: str = "small") -> "Start":
+        if stored.folder_of(model) and size != "small":
+            raise BadOption("The model that is named has a size of its own.", "Leave one out.")
         model = stored.folder_of(model) or _published(size)
         weights = stored.find_weights(model)
         stored.require_changeable(weights)

@@ -19,7 +19,7 @@ from inference.training.machines import Machine
 from inference.training.objective import Objective
 from inference.training.prototypes import SHOTS, spread_of
 from inference.training.starts import Start
-from inference.training.validating import LEAST_GAIN, ON_TRIAL, Trial, try_out
+from inference.training.validating import LEAST_GAIN, Trial, on_trial, try_out
 from localization.arrays import Floats
 from localization.encoding import unit
 from localization.errors import BadOption
@@ -69,9 +69,9 @@ def teach(examples: Sequence[Example], model: Path, out: Path, progress: Progres
     network, trials = TrainedNetwork(model, runtime, on_torch=True), list[Trial]()
     for fold, adapter in enumerate(adapters[:SHOTS]):
         alone = Scenes(
-            tuning.scenes.metric, prototype[None], np.array([2]), adapter[None], np.ones(1)
+            tuning.scenes.metric, prototype[None], np.zeros(1), adapter[None], np.ones(1)
         )
-        network.tuning = replace(tuning, scenes=alone, perspective=ON_TRIAL, panorama=ON_TRIAL)
+        network.tuning = on_trial(replace(tuning, scenes=alone))
         unseen = [each.example for each in samples[fold::SHOTS]]
         trials += try_out(unseen, runtime, start.head, network, lambda *_: None)
     trusts = [tuning.trust_for(trial.cloud.camera.lens) for trial in trials]

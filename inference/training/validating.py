@@ -27,15 +27,14 @@ from localization.ground.heads import Head
 from localization.ground.judging import weights_alone
 from localization.ground.learned import TILE_M, LearnedField, look_at
 from localization.ground.search import search_ground
-from localization.ground.tuning import Trust
+from localization.ground.tuning import Trust, Tuning
 from localization.ground.views import GroundView
 from localization.levels import Levels
 from localization.photos import read_photo
 from localization.query import Query
 from localization.tiles import Progress
 
-ON_TRIAL = Trust(0.7, 1, 0.5, 1e-3)
-"""Under which every cue is worked out, and the poses that any of them likes are kept."""
+_ON_TRIAL = Trust(0.7, 1, 0.5, 1e-3)
 _BOUNDS = ((0, 1.5), (0, 1.5), (0, 1.2), (0, 3))
 # In units of log-likelihood: what a part must gain over all the photos, or it does not count.
 LEAST_GAIN = 2.0
@@ -65,6 +64,12 @@ class Trial:
             example, cloud.headings_rad
         )
         return math.log(weights_alone(cloud) @ np.exp(fits) + _WRONG_LABEL)
+
+
+def on_trial(tuning: Tuning) -> Tuning:
+    """No photo is too strange, every cue is worked out, and the poses that any likes are kept."""
+    scenes = replace(tuning.scenes, radii=tuning.scenes.radii + 2)
+    return replace(tuning, scenes=scenes, perspective=_ON_TRIAL, panorama=_ON_TRIAL)
 
 
 def try_out(
@@ -104,7 +109,7 @@ def fit_trust(trials: Sequence[Trial]) -> Trust:
             pull = np.square(values - astuple(Trust())[:free]).sum() / 2
             return pull - sum(trial.log_likelihood(Trust(*values)) for trial in trials)
 
-        best = minimize(cost, astuple(ON_TRIAL)[:free], bounds=_BOUNDS[:free], tol=1e-4)
+        best = minimize(cost, astuple(_ON_TRIAL)[:free], bounds=_BOUNDS[:free], tol=1e-4)
         return best.fun, Trust(*np.round(best.x, 3).tolist())
 
     if not trials:

@@ -12,6 +12,7 @@ from localization.cameras import Equirectangular, Pinhole
 from localization.encoding import Tokens, unit
 from localization.errors import MapTooCoarse
 from localization.field import AXES, Field, Fields, Projection
+from localization.frames import MapFrame
 from localization.ground.clouds import MAP_OFFSET_M, Cloud
 from localization.ground.heads import Head, apply
 from localization.ground.learned import TILE_M, Reading, near_proposals
@@ -22,6 +23,8 @@ from localization.levels import Box
 from localization.priors import Prior
 from localization.volumes import Lifted, correlate
 
+# Up to here, `Fields.nearest` gives cells of at most two tokens.
+_COARSEST_M = 1.00069
 _HEADINGS = 72
 _REGION_M = 140.0
 _BLOCK_CELLS, _CHUNK_CELLS = 8, 64
@@ -45,15 +48,18 @@ class _Cues:
 _CUES = {Pinhole: _Cues(32, 10, 65, 4.5, 7, 0.32), Equirectangular: _Cues(12, 60, 60, 9, 14, 0.25)}
 
 
-def ground_field(fields: Fields) -> Field:
-    field = fields.nearest(TOKEN_M)
-    if field.cell_m > 2 * TOKEN_M:
+def require_fine(frame: MapFrame) -> None:
+    if math.prod(frame.metres_per_pixel) > _COARSEST_M**2:
         raise MapTooCoarse(
-            f"The map's {max(fields.frame.metres_per_pixel):.2g} m pixels are too coarse "
+            f"The map's {max(frame.metres_per_pixel):.2g} m pixels are too coarse "
             "for a photo taken on the ground.",
             "Use a map of 1 m a pixel or finer.",
         )
-    return field
+
+
+def ground_field(fields: Fields) -> Field:
+    require_fine(fields.frame)
+    return fields.nearest(TOKEN_M)
 
 
 def search_ground(

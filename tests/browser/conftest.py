@@ -24,7 +24,9 @@ def browser():
         stop("Chromium is not on the PATH, and CHROMIUM does not name it.")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-quic", "--disable-gpu"]
+        )
 
 
 @pytest.fixture

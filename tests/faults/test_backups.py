@@ -17,7 +17,7 @@ from tests.webapp.calls import zip_contents
 from tests.webapp.processes import Installation, until
 
 # FUZZ=N presses N times as hard.
-PAUSE_S = 1.5 / max(1, int(os.environ.get("FUZZ", 0)))
+PAUSE_S = 3 / max(1, int(os.environ.get("FUZZ", 0)))
 
 
 class Load:

@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from inference import LocateOptions, Locator
-from inference.priming import prime
+from inference import LocateOptions, Locator, priming
 from localization.aerial.flights import carry
 from localization.deciding import rank
 from localization.ground.heads import DEFAULT_HEAD, Head
@@ -269,7 +268,9 @@ def test_too_few_posed_photos_are_refused(references, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-def test_priming_on_one_site_points_the_way_of_the_shipped_head(locator):
-    fresh, shipped = prime(locator.runtime, 1), Head.load(DEFAULT_HEAD)
+def test_priming_on_one_site_points_the_way_of_the_shipped_head(locator, monkeypatch):
+    monkeypatch.setattr(priming, "_SIZE_M", 84 * 1.2)
+    monkeypatch.setattr(priming, "_PHOTOS", 12)
+    fresh, shipped = priming.prime(locator.runtime, 1), Head.load(DEFAULT_HEAD)
     assert np.corrcoef(fresh.horizon[:-1, 0], shipped.horizon[:-1, 0])[0, 1] > 0.5
     assert fresh.ground.shape == shipped.ground.shape

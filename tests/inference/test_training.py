@@ -12,7 +12,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from inference import CrossfixError, LocateOptions, Locator, publishing, weights
-from inference.training import running
+from inference.training import finishing, running
 from inference.training.batches import Drawer
 from inference.training.config import TrainConfig
 from inference.training.examples import site_examples, split_by_place
@@ -80,7 +80,7 @@ def test_held_out_error_falls(trained):
     assert panoramas["right_after"] > panoramas["right_before"]
     assert report["validation"]["perspective"]["trust"] == vars(Trust())
     assert (trained / "curves.csv").read_text().count("\n") == 4
-    assert not (trained / running.WORK_FOLDER).exists()
+    assert not (trained / weights.WORK_FOLDER).exists()
 
 
 def test_held_out_photos_are_of_other_places(examples):
@@ -172,7 +172,7 @@ def test_failures_and_new_sites_join_the_next_round(tiny, few, cache, tmp_path, 
 def test_photos_with_only_gps_train_and_far_dates_are_counted(tiny, cache, tmp_path, monkeypatch):
     site = shutil.copytree(tiny.site, tmp_path / "site", ignore=lambda *_: ["truth.csv"])
     (site / "site.json").write_text('{"map_date": "2020-01-01"}')
-    monkeypatch.setattr(running, "_MOST_TRIED", 2)
+    monkeypatch.setattr(finishing, "_MOST_TRIED", 2)
     options = ["--model", tiny.model, "--cache", cache, "--steps", 2, "--rounds", 1, "--json"]
     photos = json.loads(run("train", site, "--out", tmp_path / "a", *options).stdout)["photos"]
     assert (

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -96,6 +97,9 @@ def _run(model: TrainedModel, stopping: threading.Event) -> None:
                 if "round" in news:
                     curve.append(news.pop("round"))
                     news["curve"] = curve
+                    # A long run may outlast many restarts of the server.
+                    if len(curve) > max(1, len(model.curve)):
+                        model.attempts = news["attempts"] = 1
                 _change(model, lease_expires_at=_lease_end(), **news)
             reason = describe_exit(process.wait()).replace("worker", "process")
         finally:
@@ -105,9 +109,7 @@ def _run(model: TrainedModel, stopping: threading.Event) -> None:
 
 def _describe(model: TrainedModel, current: TrainedModel | None) -> Json:
     task: Json = {"task": model.task, "method": model.method, "steps": model.steps}
-    task["model"] = (
-        _work_root() / model.key.hex / "model" if model.task == Task.TRAIN else model.on_disk()
-    )
+    task["model"] = _work_folder(model) if model.task == Task.TRAIN else model.on_disk()
     if model.task != Task.TRAIN:
         _require_whole(model)
     if model.task == Task.PROMOTE:
@@ -149,11 +151,11 @@ def _finish(model: TrainedModel, done: Json, current_id: str) -> None:
         done["comparison"]["against"] = current_id
     if model.task != Task.TRAIN:
         return _settle(model, done)
-    # An attempt that was cut off may have left some.
-    shutil.rmtree(model.folder, ignore_errors=True)
+    # A folder for this attempt alone, so that one which has lost its lease harms no other's.
+    trained, model.key = _work_folder(model), uuid.uuid4()
     with storage.new_folder(model.folder):
-        done["files"] = {}
-        for path in sorted((_work_root() / model.key.hex / "model").glob("*.*")):
+        done |= {"key": model.key, "files": {}}
+        for path in sorted(trained.glob("*.*")):
             storage.link(path, model.folder / path.name)
             storage.flush(model.folder / path.name)
             done["files"][path.name] = sha256_of(path)
@@ -206,6 +208,10 @@ def _change(model: TrainedModel, **changes: Any) -> None:
 
 def _lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=max(settings.LEASE_S, 30))
+
+
+def _work_folder(model: TrainedModel) -> Path:
+    return _work_root() / model.key.hex / "model"
 
 
 def _work_root() -> Path:

@@ -1,4 +1,4 @@
-"""What an admin may ask of the registry. `running` does the long work. Call under the project's lock."""
+"""What an admin may ask of the registry, under the project's lock. `running` does the long work."""
 
 from django.db import transaction
 
