@@ -80,8 +80,11 @@ def adapt(locator: Locator, site: Site, progress: Progress) -> Adaptation:
         for path, truth in read_truth(site, fields.frame).items()
         if path not in reviews or reviews[path].split != "test"
     }
+    options = {
+        at: reviews[at].over(site.options) if at in reviews else site.options for at in truths
+    }
     with threadpool_limits(1, "blas"):
-        examples = list(_examples(locator, truths, site.options, progress))
+        examples = list(_examples(locator, truths, options, progress))
     if len(examples) < LEAST_PHOTOS:
         raise BadOption(
             f"{site.name} has {len(examples)} usable photos, and adapting needs {LEAST_PHOTOS}.",
@@ -110,7 +113,10 @@ def adapt(locator: Locator, site: Site, progress: Progress) -> Adaptation:
 
 
 def _examples(
-    locator: Locator, truths: dict[Path, Truth], options: LocateOptions, progress: Progress
+    locator: Locator,
+    truths: dict[Path, Truth],
+    options: dict[Path, LocateOptions],
+    progress: Progress,
 ) -> Iterator[_Example]:
     fields, head, rng = locator.engine.fields, locator.engine.head, np.random.default_rng(0)
     posed = [(path, truth) for path, truth in truths.items() if truth.heading_rad is not None]
@@ -118,8 +124,9 @@ def _examples(
     for done, (path, truth) in enumerate(posed):
         progress("Reading the photos", done, len(posed))
         try:
-            query = Query.of(read_photo(path), fields.frame, options)
-            if query.aloft or not (np.abs(truth.xy_m / fields.frame.size_m - 0.5) <= 0.5).all():
+            query = Query.of(read_photo(path), fields.frame, options[path])
+            aloft = query.aloft or truth.labels.get("camera") == "drone"
+            if aloft or not (np.abs(truth.xy_m / fields.frame.size_m - 0.5) <= 0.5).all():
                 continue
             query = query.around_horizon()
             sighting, tokens, reading = look_at(fields.encoder, head, locator.engine.learned, query)

@@ -21,11 +21,13 @@ Json = dict[str, Any]
 
 
 def compare(site: Site, current: Model, challenger: Model, progress: Progress) -> Json:
-    """On the test split. Right is within 5 m and 10°."""
+    """On the test split's photos from the ground. Right is within 5 m and 10°."""
     with open_map(one_file(site.map_path), site.metres_per_pixel) as overhead:
         frame = overhead.frame
     truths, reviews = known_truth(site, frame), read_reviews(site, frame)
     held_out = [path for path in truths if path in reviews and reviews[path].split == "test"]
+    # No training changes a photo from the air, so those would only make two models look level.
+    held_out = [path for path in held_out if truths[path].labels.get("camera") != "drone"]
     # Flags first, since they are few and are what the model was trained for.
     held_out = sorted(sorted(held_out, key=lambda path: not reviews[path].flagged)[:MOST_PHOTOS])
     batches: dict[LocateOptions, list[Path]] = defaultdict(list)
@@ -40,6 +42,8 @@ def compare(site: Site, current: Model, challenger: Model, progress: Progress) -
                 for each in locator.locate_all(paths, options)
             )
             cases[side] = {each.photo: Case.of(each, truths[each.photo], frame) for each in results}
+
+    held_out = [at for at in held_out if any(_on_ground(own[at]) for own in cases.values())]
 
     def row(paths: list[Path]) -> Json:
         return {"photos": len(paths)} | {
@@ -65,6 +69,10 @@ def verdict(row: Json) -> str:
         return "untested"
     gains = ours["right"] > theirs["right"] or ours["located_wrong"] < theirs["located_wrong"]
     return "better" if gains else "level"
+
+
+def _on_ground(case: Case) -> bool:
+    return bool(case.misses) and case.result.camera != "drone"
 
 
 def _counts(cases: list[Case]) -> dict[str, int]:

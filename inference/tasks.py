@@ -10,17 +10,15 @@ import shutil
 import sys
 import threading
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from inference import logs
 from inference.parents import exit_with_parent
 from localization.errors import CrossfixError, full_disk
-from localization.folders import replacing
 
 Json = dict[str, Any]
-_REPORT_FILE = "report.json"
 _PROGRESS_EVERY_S = 0.5
 
 
@@ -46,48 +44,53 @@ def run(task: Json) -> Json:
     from inference import comparing, weights
     from localization.sites import read_site
 
-    model, done = Path(task["model"]), {}
+    model = Path(task["model"])
     if task["task"] == "promote":
         _prepare(model, task["map"])
-        return done
+        return {}
     site = read_site(task["site"])
-    if task["task"] == "train":
-        # A task that was cut off while comparing does not train again.
-        if not (kept := model.with_name(_REPORT_FILE)).exists():
-            if not (model / weights.WORK_FOLDER).exists():
-                shutil.rmtree(model, ignore_errors=True)
-            report = _train(task, site, model)
-            weights.drop_default_trunk(model)
-            with replacing(kept) as scratch:
-                scratch.write_text(json.dumps(report))
-        name = weights.load_head(model, weights.find_weights(model))[1]
-        done = {
-            "report": json.loads(kept.read_text()),
-            "label": name,
-            "sha256": weights.model_id(model),
-        }
-    return done | {"comparison": comparing.compare(site, task["current"], model, _Progress())}
+    if task["task"] == "compare":
+        return {"comparison": comparing.compare(site, task["current"], model, _Progress())}
+    # An earlier attempt may have been cut off while it wrote the model.
+    if not (model / weights.WORK_FOLDER).exists():
+        shutil.rmtree(model, ignore_errors=True)
+    parent = weights.folder_of(task["parent"])
+    report = (
+        _adapt(site, parent, model)
+        if task["method"] == "adapt"
+        else _train(site, parent, model, task["steps"])
+    )
+    label = weights.load_head(model, weights.find_weights(model))[1]
+    return {"report": report, "label": label, "sha256": weights.model_id(model)}
 
 
-def _train(task: Json, site: Any, out: Path) -> Json:
+def _adapt(site: Any, parent: Path | None, out: Path) -> Json:
     from inference import Locator, adapting, weights
 
-    parent = weights.folder_of(task["parent"])
-    if task["method"] == "adapt":
-        with Locator(site.map_path, site.metres_per_pixel, parent, _Progress()) as locator:
-            done = adapting.adapt(locator, site, _Progress())
-            weights.save_model(out, locator.runtime.weights, done.head, parent)
-        return {"helps": done.helps, "before": asdict(done.before), "after": asdict(done.after)}
+    with Locator(site.map_path, site.metres_per_pixel, parent, _Progress()) as locator:
+        done = adapting.adapt(locator, site, _Progress())
+        weights.save_model(out, locator.runtime.weights, done.head, parent)
+    return {"helps": done.helps, "before": asdict(done.before), "after": asdict(done.after)}
+
+
+def _train(site: Any, parent: Path | None, out: Path, steps: int | None) -> Json | None:
     from inference.training import running
     from inference.training.config import TrainConfig
     from inference.training.examples import site_examples
+    from inference.training.starts import Start
 
-    config, folders = TrainConfig(steps=task["steps"]), running.Folders(out, parent)
-    return (
-        running.train(
-            site_examples(site), config, folders, _Progress(), lambda row: _say(round=row)
+    config = TrainConfig(steps=steps)
+    if earlier := Start.of(parent).earlier:
+        shape = earlier.shape
+        config = replace(
+            config,
+            tuned_blocks=len(earlier.blocks),
+            local_streams=shape.local_streams,
+            pose_attention=shape.pose_attention,
         )
-        or {}
+    folders = running.Folders(out, parent)
+    return running.train(
+        site_examples(site), config, folders, _Progress(), lambda row: _say(round=row)
     )
 
 

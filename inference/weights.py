@@ -161,13 +161,6 @@ def save_model(folder: Path, weights: Weights, head: Head, trained: Path | None 
         ) from error
 
 
-def drop_default_trunk(folder: Path) -> None:
-    """For a model that is kept beside many others, and is never moved by itself."""
-    # The calibration is looked for beside the trunk.
-    if _sha256(folder / TRUNK_FILE) == _DEFAULT_SHA256 and not (folder / CALIBRATION_FILE).exists():
-        (folder / TRUNK_FILE).unlink()
-
-
 def download(name: str, path: Path, sha256: str | None = None) -> None:
     from huggingface_hub import hf_hub_download
 

@@ -84,7 +84,7 @@ def _start_chores(stopping: threading.Event) -> None:
     repeat(housekeeping.tidy, housekeeping.EVERY_S, stopping)
     repeat(dispatching.tend, bells.LOOK_EVERY_S, stopping)
     repeat(Sender().start_due, bells.LOOK_EVERY_S, stopping, bells.WEBHOOKS)
-    repeat(partial(running.run_due, stopping), 10, stopping, bells.MODELS)
+    running.start(stopping)
     if connection.vendor == "postgresql":
         repeat(partial(bells.relay, stopping), bells.LOOK_EVERY_S, stopping)
     if broker_url():

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from inference.ciper.network import Ciper, Shape
 from inference.trunk import Trunk
@@ -17,7 +17,7 @@ def save_network(network: Ciper, path: Path) -> str:
     """Returns the file's SHA-256."""
     tensors = {name: each.cpu().contiguous() for name, each in network.state_dict().items()}
     with replacing(path) as scratch:
-        save_file(tensors, scratch, {"shape": json.dumps(asdict(network.shape))})
+        scratch.write_bytes(save(tensors, {"shape": json.dumps(asdict(network.shape))}))
     return sha256_of(path)
 
 

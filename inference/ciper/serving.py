@@ -74,10 +74,11 @@ def part_graph(folder: Path, weights: Weights, part: str, sha256: str) -> Path:
 
         export_part(network_in(folder, weights, sha256), part, path)
 
-    name = f"{part}-{GRAPH_VERSION}.onnx"
-    return exported(
-        cache_dir() / "models" / "trained" / bytes.fromhex(sha256)[:8].hex() / name, export
-    )
+    return exported(exports_of(sha256) / f"{part}-{GRAPH_VERSION}.onnx", export)
+
+
+def exports_of(sha256: str) -> Path:
+    return cache_dir() / "models" / "trained" / bytes.fromhex(sha256)[:8].hex()
 
 
 def network_in(folder: Path, weights: Weights, sha256: str) -> "Ciper":

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from inference.training.examples import Example
 from inference.training.machines import Machine
@@ -177,4 +177,6 @@ def _batched(examples: Iterator[Example]) -> Iterator[list[Example]]:
 
 def _save(arrays: Arrays, path: Path) -> None:
     with replacing(path) as scratch:
-        save_file({name: np.ascontiguousarray(each) for name, each in arrays.items()}, scratch)
+        scratch.write_bytes(
+            save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
+        )

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timezone
 from pathlib import Path
 
@@ -33,7 +33,9 @@ _MONTH_DAYS = 30.44
 
 @dataclass(frozen=True)
 class Overhead:
-    path: Path
+    identity: str
+    """The same for copies of one map, as in two seasons' folders."""
+    path: Path = field(compare=False)
     metres_per_pixel: float | None = None
     crop_px: tuple[int, int, int, int] | None = None
 
@@ -67,8 +69,8 @@ class Example:
 
 
 def site_examples(site: Site) -> list[Example]:
-    overhead = Overhead(one_file(site.map_path), site.metres_per_pixel)
-    with overhead.open() as opened:
+    with open_map(path := one_file(site.map_path), site.metres_per_pixel) as opened:
+        overhead = Overhead(opened.fingerprint, path, site.metres_per_pixel)
         require_fine(frame := opened.frame)
     return list(_examples(site, overhead, frame))
 

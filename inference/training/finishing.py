@@ -35,8 +35,8 @@ def write_model(
     trials = list(validating.try_out(tried, runtime, start.head, network, progress))
     kinds = {kind: [each for each in trials if each.kind == kind] for kind in _KINDS}
     perspective, panorama = trusts = list(map(validating.fit_trust, kinds.values()))
-    ranks, tiles = validating.retrieval_ranks(objective, held_out)
-    shortlist = validating.fit_shortlist(ranks, tiles)
+    ranks = validating.retrieval_ranks(objective, held_out)
+    shortlist = validating.fit_shortlist(ranks)
     tuning = replace(tuning, perspective=perspective, panorama=panorama, shortlist=shortlist)
     tuning.save(folder / TUNING_FILE)
     return {
@@ -50,8 +50,8 @@ def write_model(
             for (kind, own), trust in zip(kinds.items(), trusts, strict=True)
         },
         "retrieval": {
-            "tiles": tiles,
-            "median_rank": statistics.median(ranks),
+            "first": round(statistics.fmean(rank == 1 for rank, _ in ranks), 3),
+            "by_chance": round(statistics.fmean(1 / tiles for _, tiles in ranks), 3),
             "shortlist": shortlist,
         },
         "helps": any(each != Trust() for each in trusts),

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -138,7 +138,7 @@ def train_translator(
         _descend(judging, losses)
     progress("Training the translator", steps, steps)
     with replacing(out) as scratch:
-        save_file(makers[0].cpu().state_dict(), scratch)
+        scratch.write_bytes(save(makers[0].cpu().state_dict()))
 
 
 def _descend(optimiser: torch.optim.Optimizer, losses: list[Tensor]) -> None:

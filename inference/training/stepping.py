@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from inference.training.batches import Drawer
@@ -115,7 +115,7 @@ class Stepper:
         }
         with replacing(path) as scratch:
             plain = {name: each.contiguous() for name, each in tensors.items()}
-            save_file(plain, scratch, {"about": json.dumps(about | {"notes": notes})})
+            scratch.write_bytes(save(plain, {"about": json.dumps(about | {"notes": notes})}))
 
     def load(self, path: Path) -> None:
         about, model = read_about(path), {}

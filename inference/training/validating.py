@@ -1,15 +1,18 @@
 """Searches for held-out photos as serving does, and finds how far each trained part helps."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
+from torch import Tensor
 
 from inference.ciper.serving import TrainedNetwork
 from inference.runtimes import Runtime
@@ -26,20 +29,20 @@ from localization.ground.clouds import Cloud
 from localization.ground.heads import Head
 from localization.ground.judging import weights_alone
 from localization.ground.learned import TILE_M, LearnedField, look_at
-from localization.ground.search import search_ground
+from localization.ground.search import LARGE_TILES, search_ground
 from localization.ground.tuning import Trust, Tuning
 from localization.ground.views import GroundView
 from localization.levels import Levels
 from localization.photos import read_photo
 from localization.query import Query
-from localization.tiles import Progress
+from localization.tiles import Progress, Tile
 
 _ON_TRIAL = Trust(0.7, 1, 0.5, 1e-3)
 _BOUNDS = ((0, 1.5), (0, 1.5), (0, 1.2), (0, 3))
 # In units of log-likelihood: what a part must gain over all the photos, or it does not count.
 LEAST_GAIN = 2.0
 _WRONG_LABEL = 1e-3
-_LEAST_TILES, _LEAST_RETRIEVED, _KEPT_SHARE = 16, 50, 0.98
+_LEAST_RETRIEVED, _KEPT_SHARE = 50, 0.98
 
 
 @dataclass(frozen=True)
@@ -121,32 +124,32 @@ def fit_trust(trials: Sequence[Trial]) -> Trust:
 
 
 @torch.no_grad()
-def retrieval_ranks(objective: Objective, samples: Sequence[Sample]) -> tuple[list[int], int]:
-    """Each photo's own tile's rank, from 1, among the tiles of all the photos; and their number."""
+def retrieval_ranks(objective: Objective, samples: Sequence[Sample]) -> list[tuple[int, int]]:
+    """For each photo, its own tile's rank from 1, and among how many of the same map's.
+
+    Across maps, a head that knows only the look of each site would seem to retrieve well.
+    """
     objective.eval()
-    tiles, photos, own = {}, [], []
+    maps: dict[Path, dict[Tile, Tensor]] = defaultdict(dict)
     for group in groups_of(samples):
-        folder = group.samples[0].map_folder
-        keys = [(folder, tile) for tile in group.window.tiles(1)]
-        tiles.update(
-            zip(keys, encode_window(objective.network, group, None).descriptors, strict=True)
+        descriptors = encode_window(objective.network, group, None).descriptors
+        maps[group.samples[0].map_folder].update(
+            zip(group.window.tiles(1), descriptors, strict=True)
         )
-        for sample in group.samples:
-            photos.append(objective.encode([sample], None).descriptors[0])
-            own.append(
-                tiles[folder, tuple((sample.example.truth.xy_m // TILE_M).astype(int).tolist())]
-            )
-    table = torch.stack(list(tiles.values()))
-    ranks = [
-        1 + int((table @ photo > tile @ photo + 1e-6).sum())
-        for photo, tile in zip(photos, own, strict=True)
-    ]
-    return ranks, len(tiles)
+    ranks = []
+    for sample in samples:
+        tiles, (column, row) = maps[sample.map_folder], sample.example.truth.xy_m // TILE_M
+        photo = objective.encode([sample], None).descriptors[0]
+        cosines = torch.stack(list(tiles.values())) @ photo
+        own = cosines[list(tiles).index((int(column), int(row)))]
+        ranks.append((int((cosines >= own).sum()), len(tiles)))
+    return ranks
 
 
-def fit_shortlist(ranks: list[int], tiles: int) -> float:
-    """1 unless at most half the tiles hold nearly every photo's own, with room to spare."""
-    if tiles < _LEAST_TILES or len(ranks) < _LEAST_RETRIEVED:
+def fit_shortlist(ranks: list[tuple[int, int]]) -> float:
+    """1 unless at most half of a large map's tiles hold nearly every photo's own, with room."""
+    shares = [rank / tiles for rank, tiles in ranks if tiles >= LARGE_TILES]
+    if len(shares) < _LEAST_RETRIEVED:
         return 1.0
-    share = 1.25 * float(np.quantile(ranks, _KEPT_SHARE, method="higher")) / tiles
+    share = 1.25 * float(np.quantile(shares, _KEPT_SHARE, method="higher"))
     return round(share, 3) if share <= 0.5 else 1.0

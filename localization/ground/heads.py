@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from localization.arrays import Floats
 from localization.errors import ModelUnavailable
@@ -53,7 +53,7 @@ class Head:
     def save(self, path: Path) -> None:
         arrays = {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in _ARRAYS}
         with replacing(path) as scratch:
-            save_file(arrays, scratch, {"version": _VERSION, "trunk": self.trunk})
+            scratch.write_bytes(save(arrays, {"version": _VERSION, "trunk": self.trunk}))
 
     @classmethod
     def load(cls, path: Path) -> "Head":

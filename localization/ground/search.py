@@ -30,7 +30,7 @@ _REGION_M = 140.0
 _BLOCK_CELLS, _CHUNK_CELLS = 8, 64
 _BLOCKS = 12
 _POSES = 2000
-_LARGE_TILES = 16
+LARGE_TILES = 16
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class _Scorer:
         steps = box.times(round(field.cell_m / STEP_M))
         self._proposals = reading.propose(steps, prior) if reading else np.zeros((0, 3))
         self._chunks, tile = box.split(_CHUNK_CELLS), round(TILE_M / field.cell_m)
-        if reading and reading.shortlist < 1 and box.area > _LARGE_TILES * tile**2:
+        if reading and reading.shortlist < 1 and box.area > LARGE_TILES * tile**2:
             self._chunks = [Box.tile(*at, tile).clip(box) for at in reading.retrieve(steps)]
         field.prepare([chunk.grow(math.ceil(REACH_M / field.cell_m)) for chunk in self._chunks])
         self.cues = cues = _CUES[type(view.sighting.camera.lens)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from localization.cameras import Lens, Pinhole
 from localization.errors import ModelUnavailable
@@ -51,7 +51,7 @@ class Tuning:
             key: np.ascontiguousarray(v, np.float32) for key, v in about.pop("scenes").items()
         }
         with replacing(path) as scratch:
-            save_file(arrays, scratch, {"about": json.dumps(about)})
+            scratch.write_bytes(save(arrays, {"about": json.dumps(about)}))
 
     @classmethod
     def load(cls, path: Path) -> "Tuning":

@@ -129,9 +129,9 @@ def test_the_network_has_no_say_in_a_strange_scene():
 
 
 def test_retrieval_shortlists_only_where_it_would_lose_next_to_no_photo():
-    assert fit_shortlist([1] * 90 + [4] * 10, 40) == 0.125
-    assert fit_shortlist([1] * 90 + [30] * 10, 40) == 1
-    assert fit_shortlist([1] * 10, 40) == 1
+    assert fit_shortlist([(1, 40)] * 90 + [(4, 40)] * 10) == 0.125
+    assert fit_shortlist([(1, 40)] * 90 + [(30, 40)] * 10) == 1
+    assert fit_shortlist([(1, 40)] * 10 + [(1, 4)] * 90) == 1
 
 
 def test_a_proposal_favours_the_poses_near_it():

@@ -113,7 +113,7 @@ def test_the_exported_model_gives_the_same_poses(tiny, trained, few, tmp_path, m
 
 def test_retrieval_and_proposals_steer_the_search(tiny, trained, few, tmp_path, monkeypatch):
     photos = [few[-1].photo]
-    monkeypatch.setattr(search, "_LARGE_TILES", 1)
+    monkeypatch.setattr(search, "LARGE_TILES", 1)
     narrow = retuned(trained, tmp_path / "narrow", shortlist=0.25)
     for tile in ((0, 0), (1, 1)):
         monkeypatch.setattr(learned.LearnedField, "ranked", lambda *_, tile=tile: [tile] * 4)

@@ -25,7 +25,7 @@ if task["task"] == "train":
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "head.safetensors").write_text(str(task["parent"]))
     print(json.dumps({"round": {"step": 0, "recall": 0.5}}))
-    done |= {"sha256": folder.parent.name, "label": "scripted", "report": {}}
+    done = {"sha256": folder.parent.name, "label": "scripted", "report": {}}
 print(json.dumps({"done": {} if task["task"] == "promote" else done}))
 """
 
@@ -44,7 +44,8 @@ def work(monkeypatch, tmp_path):
     def run(said="better", script=SCRIPT):
         comparison = json.dumps({"verdict": said, "by_reason": {}})
         monkeypatch.setattr(running, "COMMAND", (sys.executable, "-Sc", script, comparison))
-        running.run_due(threading.Event())
+        running.train_due(threading.Event())
+        running.check_due(threading.Event())
 
     return run
 

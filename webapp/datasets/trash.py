@@ -20,6 +20,7 @@ from webapp.photos import standing
 from webapp.photos.models import Batch, Photo
 from webapp.projects.models import KEPT_FOR, Deletable, Deletion, Project
 from webapp.registry.models import TrainedModel
+from webapp.workers import model_files
 
 
 @transaction.atomic
@@ -94,7 +95,8 @@ def erase(deletion: Deletion, user: User | None) -> None:
     for ids in chunks(Photo.everything.filter(deletion=deletion).values_list("id", flat=True)):
         Photo.everything.filter(pk__in=ids).delete()
     TrainingSet.everything.filter(deletion=deletion).delete()
-    TrainedModel.everything.filter(deletion=deletion).delete()
+    model_files.forget(trained := TrainedModel.everything.filter(deletion=deletion))
+    trained.delete()
     AssetLayer.everything.filter(deletion=deletion).delete()
     deletion.erased = True
     deletion.save()
@@ -106,6 +108,7 @@ def erase(deletion: Deletion, user: User | None) -> None:
 def erase_project(project: Project) -> None:
     locks.project(project.pk)
     storage.remove_after_commit(project.folder)
+    model_files.forget(TrainedModel.everything.filter(project=project))
     project.delete()
 
 

@@ -7,10 +7,12 @@ import secrets
 import shutil
 import subprocess
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,8 +23,9 @@ from django.utils import timezone
 
 from localization.errors import CrossfixError
 from localization.folders import sha256_of
-from webapp import locks, state, storage
+from webapp import bells, locks, state, storage
 from webapp.audit.services import record
+from webapp.background import repeat
 from webapp.errors import Conflict
 from webapp.maps.models import current_map
 from webapp.programs import python_calling
@@ -35,6 +38,7 @@ from webapp.workers.supervisor import describe_exit
 log = logging.getLogger(__name__)
 
 COMMAND = python_calling("inference.tasks")
+_REFETCH_S = 900
 Json = dict[str, Any]
 
 
@@ -42,8 +46,25 @@ class _Lost(Exception):
     """The task was cancelled, or another server has taken it over."""
 
 
-def run_due(stopping: threading.Event) -> None:
-    while not stopping.is_set() and (model := _claim()):
+def start(stopping: threading.Event) -> None:
+    """Comparing and promoting are short and somebody is waiting, so no training holds them up."""
+    for chore in (train_due, check_due):
+        repeat(partial(chore, stopping), 10, stopping, bells.MODELS)
+
+
+def train_due(stopping: threading.Event) -> None:
+    _run_due([Task.TRAIN], stopping)
+    wanted = TrainedModel.objects.filter(task=Task.TRAIN).values_list("key", flat=True)
+    for folder in set(_work_root().glob("*")) - {_work_root() / key.hex for key in wanted}:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def check_due(stopping: threading.Event) -> None:
+    _run_due([Task.COMPARE, Task.PROMOTE], stopping)
+
+
+def _run_due(tasks: list[Task], stopping: threading.Event) -> None:
+    while not stopping.is_set() and (model := _claim(tasks)):
         with suppress(_Lost):
             try:
                 _run(model, stopping)
@@ -54,16 +75,12 @@ def run_due(stopping: threading.Event) -> None:
                 _change(
                     model, **services.IDLE, problem="A stored file is missing. The log names it."
                 )
-    wanted = TrainedModel.objects.filter(task=Task.TRAIN).values_list("key", flat=True)
-    for folder in set(_work_root().glob("*")) - {_work_root() / key.hex for key in wanted}:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
-def _claim() -> TrainedModel | None:
-    """Promotions go first, since they are short and somebody is waiting."""
+def _claim(tasks: list[Task]) -> TrainedModel | None:
     free = Q(lease_expires_at=None) | Q(lease_expires_at__lt=timezone.now())
-    due = TrainedModel.objects.filter(free, project__deletion=None).exclude(task="")
-    for model in sorted(due, key=lambda each: (each.task == Task.TRAIN, each.pk)):
+    due = TrainedModel.objects.filter(free, project__deletion=None, task__in=tasks)
+    for model in due.order_by("id"):
         token = secrets.token_urlsafe(24)
         mine = due.filter(pk=model.pk, task=model.task, attempt_token=model.attempt_token)
         if mine.update(
@@ -80,7 +97,7 @@ def _run(model: TrainedModel, stopping: threading.Event) -> None:
             f"Gave up after {MAX_ATTEMPTS} attempts. {model.problem}", "See the server's log."
         )
     current, curve = in_use(model.project_id), []
-    task = _describe(model, current)
+    task, fetched_at = _describe(model, current), time.monotonic()
     with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         try:
@@ -94,6 +111,9 @@ def _run(model: TrainedModel, stopping: threading.Event) -> None:
                     return _change(model, **services.IDLE, problem=news["error"])
                 if "done" in news:
                     return _finish(model, news["done"], model_files.id_of(current))
+                # A bucket's cache lets go of files that have not been asked for in an hour.
+                if time.monotonic() > fetched_at + _REFETCH_S:
+                    _, fetched_at = _describe(model, current), time.monotonic()
                 if "round" in news:
                     curve.append(news.pop("round"))
                     news["curve"] = curve
@@ -177,7 +197,10 @@ def _settle(model: TrainedModel, changes: Json) -> None:
             "promoted a model",
             f"{model}{', by force' * model.forced}",
         )
-    _change(model, **services.IDLE, problem="", **changes)
+    if model.task == Task.TRAIN:
+        changes |= {"task": Task.COMPARE, "attempts": 0}
+        bells.ring(bells.MODELS)
+    _change(model, **services.IDLE | {"problem": ""} | changes)
 
 
 def _news(lines: IO[bytes]) -> Iterator[Json]:

@@ -1,16 +1,20 @@
 """The models as workers on other machines download them."""
 
 import json
+import shutil
 import subprocess
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from django.db import transaction
 from django.http import Http404
 
 from inference import publishing, weights
+from inference.ciper.serving import exports_of
 from localization.errors import CrossfixError, ModelUnavailable
 from webapp.programs import python_calling
 from webapp.registry.models import TrainedModel
@@ -51,6 +55,16 @@ def path_of(wanted: str | None, sha256: str) -> Path:
         if own == sha256:
             return publishing.folder_of(model_id) / name
     raise Http404
+
+
+def forget(models: Iterable[TrainedModel]) -> None:
+    """Their exports are copies of their weights."""
+    for model in models:
+        folders = [publishing.folder_of(model.sha256)] if model.sha256 else []
+        if network := model.files.get(weights.NETWORK_FILE):
+            folders.append(exports_of(network))
+        for folder in folders:
+            transaction.on_commit(partial(shutil.rmtree, folder, ignore_errors=True))
 
 
 def _find(model_id: str | None) -> TrainedModel | None:
