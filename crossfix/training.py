@@ -24,7 +24,7 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
         kind = (get_args(hint) or [hint])[0]
         if isinstance(kind, str):
             kind = click.Choice(get_args(hint))
-        default = {True: "on", False: "off"}[field.default] if hint is bool else field.default
+        default = ("on" if field.default else "off") if hint is bool else field.default
         text = field.metadata["help"] + ("" if default is None else f"  [default: {default}]")
         names = f"--{flag}/--no-{flag}" if hint is bool else f"--{flag}"
         command = click.option(names, name, type=kind, default=None, help=text)(command)

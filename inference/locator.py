@@ -71,7 +71,9 @@ class Locator:
             self.map.close()
             raise
         fields = Fields(Levels(self.map), self.runtime, self._progress, index_folder)
-        learned = network and LearnedField(fields.levels, network, self._progress, fields.folder)
+        learned = None
+        if network:
+            learned = LearnedField(fields.levels, network, self._progress, fields.folder)
         self.engine = Engine(fields, head, known, learned)
         self._threads = _numpy_threads()
 

@@ -23,7 +23,7 @@ _PROGRESS_EVERY_S = 0.5
 
 
 def main() -> None:
-    task = json.loads(sys.stdin.buffer.raw.readline())  # type: ignore[attr-defined]
+    task = json.loads(sys.stdin.buffer.raw.readline())  # type: ignore[union-attr]
     threading.Thread(target=exit_with_parent, daemon=True).start()
     logs.to_stderr(logging.WARNING)
     # Before torch loads. Threads that spin would take what the priority gives up.

@@ -89,11 +89,11 @@ def encode_photos(
     """With `rng`, photos are mirrored and lose their priors at random."""
     alike = defaultdict(list)
     for index, sample in enumerate(samples):
-        inputs = load_file(sample.path)
-        del inputs["gist"]
-        inputs["prior"] = prior_of(sample, rng, 0, sample.prior.frame.size_m)
-        alike[inputs["rgb"].shape, inputs["rays_uv"].shape].append((index, inputs))
-    results = {}
+        arrays = load_file(sample.path)
+        del arrays["gist"]
+        arrays["prior"] = prior_of(sample, rng, 0, sample.prior.frame.size_m)
+        alike[arrays["rgb"].shape, arrays["rays_uv"].shape].append((index, arrays))
+    results: dict[int, tuple[Tensor, ...]] = {}
     for members in alike.values():
         indices = [index for index, _ in members]
         inputs = _stacked([each for _, each in members], adapters.device)
@@ -104,10 +104,8 @@ def encode_photos(
         dense, *whole = network.photo(**inputs, adapter=adapters[indices])
         own = zip(dense.flip(2) if mirrored else dense, *whole, strict=True)
         results.update(zip(indices, own, strict=True))
-    dense, descriptors, digests = zip(
-        *(results[index] for index in range(len(samples))), strict=True
-    )
-    return Encoded(list(dense), torch.stack(descriptors), torch.stack(digests))
+    fans, descriptors, digests = zip(*(results[index] for index in sorted(results)), strict=True)
+    return Encoded(list(fans), torch.stack(descriptors), torch.stack(digests))
 
 
 def encode_window(network: Ciper, group: Group, rng: Generator | None) -> Encoded:

@@ -74,7 +74,7 @@ def _example(pair: _Pair, metres_per_pixel: float) -> Example:
     corner_px = (
         (xy_px - kept_px * rng.uniform(0.35, 0.65, 2)).clip(0, size_px - kept_px).astype(int)
     )
-    x0, y0, x1, y1 = (*corner_px.tolist(), *(corner_px + kept_px).tolist())
+    x0, y0, x1, y1 = np.hstack([corner_px, corner_px + kept_px]).tolist()
     truth = Truth((xy_px - corner_px) * metres_per_pixel, pair.heading_rad, {}, pair.radius_m)
     overhead = Overhead(str(pair.aerial), pair.aerial, metres_per_pixel, (x0, y0, x1, y1))
     return Example(pair.photo, overhead, pair.options, truth, pair.split)

@@ -57,7 +57,7 @@ class Fan:
         down = np.broadcast_to(-np.tan(_ELEVATIONS_RAD)[:, None], level.shape[:2])
         rays_uv = camera.lens.project(np.dstack([level, down]) @ camera.rotation)
         fine_uv = camera.uv_of(points_m(bearings, 2 * FINER))
-        fine = sighting.picture.at(fine_uv, ((fine_uv >= 0) & (fine_uv <= 1)).all(axis=2))
+        fine = sighting.picture.at(fine_uv, np.all((fine_uv >= 0) & (fine_uv <= 1), axis=2))
         both = np.dstack([fine.rgb * fine.valid[..., None], 255 * fine.valid.view(np.uint8)])
         rays_uv, ground_uv = (
             uv.clip(-1, 2).astype(np.float32) for uv in (rays_uv, camera.uv_of(points_m(bearings)))

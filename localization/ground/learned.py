@@ -130,7 +130,7 @@ class Reading:
             "adapter": tuning.scenes.adapters[scene],
         }
         dense, descriptor, digest = field.network.run("photo", inputs | given)
-        seen = dense.any(axis=2)
+        seen = np.any(dense, axis=2)
         seen[0, 0] = True
         lifted = Lifted(points_m(dense.shape[1])[seen], dense[seen])
         return cls(field, lifted, descriptor, digest, trust, tuning.shortlist if share == 1 else 1)

@@ -46,12 +46,12 @@ class Tuning:
         return self.perspective if isinstance(lens, Pinhole) else self.panorama
 
     def save(self, path: Path) -> None:
-        about = asdict(self) | {"version": _VERSION}
+        about = asdict(self)
         arrays = {
             key: np.ascontiguousarray(v, np.float32) for key, v in about.pop("scenes").items()
         }
         with replacing(path) as scratch:
-            scratch.write_bytes(save(arrays, {"about": json.dumps(about)}))
+            scratch.write_bytes(save(arrays, {"about": json.dumps(about | {"version": _VERSION})}))
 
     @classmethod
     def load(cls, path: Path) -> "Tuning":
