@@ -91,8 +91,10 @@ def tiny(tmp_path_factory):
     from tests.inference import tiny
 
     folder = tmp_path_factory.mktemp("tiny")
-    write_site(folder / "site", tiny.SITE)
-    return SimpleNamespace(site=folder / "site", model=tiny.write_model(folder / "model"))
+    write_site(site := folder / "site", tiny.SITE)
+    model, cache = tiny.write_model(folder / "model"), folder / "encoded"
+    trained = tiny.train(site, model, cache, folder / "trained")
+    return SimpleNamespace(site=site, model=model, cache=cache, trained=trained)
 
 
 @pytest.fixture(scope="session")

@@ -79,7 +79,8 @@ class PhotoSide(nn.Module):
         further, sharper, heavier = self.placing(features).float().unbind(1)
         misses = (self.log_ranges - (log_range + further)[..., None]) * sharper.exp()[..., None]
         weight = (4 * thing - 2 + heavier).sigmoid() * in_view[:, 0]
-        shares = (-12 * misses.square()).exp() * weight[..., None]
+        # Denormal numbers are slow.
+        shares = (-12 * misses.square()).clamp(min=-16).exp() * weight[..., None]
         laid = features.permute(0, 3, 1, 2) @ shares.transpose(1, 2)
         return laid.permute(0, 2, 3, 1).float() / (1 + shares.sum(dim=1).transpose(1, 2))[:, None]
 

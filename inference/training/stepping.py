@@ -19,7 +19,8 @@ from inference.training.machines import Machine
 from inference.training.objective import Objective
 from localization.folders import replacing
 
-_WARM_SHARE = 0.04
+# The dense score is a product of two sides, and blows up if both move fast at first.
+_WARM_SHARE, _LEAST_WARM_STEPS = 0.04, 20
 # Pretrained blocks forget at the rate that new layers need.
 _BLOCK_RATE = 0.05
 # A step sees one or two maps. From here on, the layers meet the statistics that serving uses.
@@ -70,7 +71,8 @@ class Stepper:
     def step(self) -> dict[str, float]:
         config, objective, share = self._config, self.objective, self.done / self.steps
         rng = np.random.default_rng([config.seed, self.done, self._machine.rank])
-        rate = min(1, (share + 1 / self.steps) / _WARM_SHARE) * (1 + math.cos(math.pi * share)) / 2
+        warmed = (self.done + 1) / max(_WARM_SHARE * self.steps, _LEAST_WARM_STEPS)
+        rate = min(1, warmed) * (1 + math.cos(math.pi * share)) / 2
         for group in self._optimiser.param_groups:
             group["lr"] = config.learning_rate * rate * group["share"]
         objective.train()

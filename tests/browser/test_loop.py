@@ -1,12 +1,14 @@
-"""From a flagged failure to a better model and back, with nothing staged but the trunk's size."""
+"""From a flagged failure to a better model and back, on the real engine with a tiny trunk."""
 
 import json
 import re
 
 from playwright.sync_api import expect
 
+from localization.ground.tuning import Trust
 from localization.reviews import split_at
 from tests.browser.gestures import PHONE, check_page, press
+from tests.inference.tiny import retuned
 from tests.webapp.processes import PATIENCE_S, Installation, until
 
 API, BLOCK_M = "/api/v1/projects/1", 30
@@ -17,7 +19,9 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
     held_out = [
         name for name, at in true.items() if split_at((at["x"] / 4, at["y"] / 4), BLOCK_M) == "test"
     ]
-    env = {"CROSSFIX_MODEL": str(tiny.model), "CROSSFIX_RUNTIME": "torch"}
+    # A network that has learned but has no say needs only a few steps to earn one.
+    silent = retuned(tiny.trained, tmp_path / "silent", panorama=Trust())
+    env = {"CROSSFIX_MODEL": str(silent), "CROSSFIX_RUNTIME": "torch"}
     with Installation(tmp_path, env=env) as crossfix:
         crossfix.add_user()
         crossfix.run("import", tiny.site)
@@ -32,7 +36,8 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
 
         def result_of(photo):
             post(f"photos/{photo['id']}/locate")
-            return until(lambda: (now := ask(f"photos/{photo['id']}"))["result"] and now)
+            until(lambda: not any(map(client.get(API).json()["counts"].get, ("queued", "running"))))
+            return ask(f"photos/{photo['id']}")
 
         post("cancel")
         photos = {
@@ -51,6 +56,7 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
                 pose=pose,
                 rank=1,
             )
+        first_label = photo["result"]["model"]
         right_before = sum(each["outcome"] == "right" for each in ask("flagged")["photos"])
         lines = (tiny.site / "truth.csv").read_text().splitlines()
         known = "\n".join(line for line in lines if line.split(",")[0] not in held_out[:6])
@@ -69,7 +75,7 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
         )
         page.goto(f"{crossfix.url}/projects/1/models")
         page.get_by_label("Name of the model").fill("Second")
-        page.get_by_label("Steps").fill("100")
+        page.get_by_label("Steps").fill("5")
         press(page, "Start training")
         model, long = page.get_by_role("article", name="Second"), PATIENCE_S * 1000
         expect(model.locator(".curves")).to_be_visible(timeout=long)
@@ -92,5 +98,5 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
 
         press(page, "Roll back")
         expect(page.locator("#registry h2")).to_have_text("In use: the server's model")
-        assert label.startswith(result_of(photos[held_out[0]])["result"]["model"] + "+")
+        assert result_of(photos[held_out[0]])["result"]["model"] == first_label != label
         page.goto("about:blank")

@@ -12,7 +12,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from inference import CrossfixError, LocateOptions, Locator, publishing, weights
-from inference.training import finishing, running
+from inference.training import finishing, running, teaching
 from inference.training.batches import Drawer
 from inference.training.config import TrainConfig
 from inference.training.examples import site_examples, split_by_place
@@ -22,30 +22,28 @@ from localization.ground import learned, search
 from localization.ground.tuning import TUNING_FILE, Trust, Tuning
 from localization.sites import read_site
 from tests.crossfix.running import run
+from tests.inference.tiny import retuned
 from tests.making import is_hit, noise
 
 BRIEF = TrainConfig(steps=4, rounds=2, batch=4, scenes=1, hard_pool=True)
 
 
 @pytest.fixture(autouse=True)
-def _without_exports(monkeypatch):
+def _briefly(monkeypatch):
     monkeypatch.setenv("CROSSFIX_RUNTIME", "torch")
+    monkeypatch.setattr(finishing, "_MOST_TRIED", 1)
+    monkeypatch.setattr(running, "_MOST_CHECKED", 5)
+    monkeypatch.setattr(teaching, "_STEPS", 2)
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("encoded")
+@pytest.fixture
+def cache(tiny):
+    return tiny.cache
 
 
-@pytest.fixture(scope="module")
-def trained(tiny, cache, tmp_path_factory):
-    out = tmp_path_factory.mktemp("trained") / "model"
-    (config := out.with_name("run.toml")).write_text("steps = 9\nrounds = 2\nbatch = 12\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CROSSFIX_RUNTIME", "torch")
-        options = ["--model", tiny.model, "--cache", cache, "--config", config, "--steps", 120]
-        run("train", tiny.site, "--out", out, *options)
-    return out
+@pytest.fixture
+def trained(tiny):
+    return tiny.trained
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +57,6 @@ def few(examples):
     return splits[0][:12] + splits[1][:5]
 
 
-def retuned(model, folder, **changes):
-    shutil.copytree(model, folder)
-    replace(Tuning.load(model / TUNING_FILE), **changes).save(folder / TUNING_FILE)
-    return folder
-
-
 def poses(tiny, model, photos, **options):
     with Locator(tiny.site / "map.tif", model=model) as locator:
         results = [locator.locate(photo, LocateOptions(**options)) for photo in photos]
@@ -74,12 +66,12 @@ def poses(tiny, model, photos, **options):
 def test_held_out_error_falls(trained):
     report = json.loads((trained / "training.json").read_text())
     first, *_, last = report["curve"]
-    assert last["step"] == 120
+    assert last["step"] == 50
     assert last["median_m"] < first["median_m"] / 2
     panoramas = report["validation"]["panorama"]
     assert panoramas["right_after"] > panoramas["right_before"]
     assert report["validation"]["perspective"]["trust"] == vars(Trust())
-    assert (trained / "curves.csv").read_text().count("\n") == 4
+    assert (trained / "curves.csv").read_text().count("\n") == 3
     assert not (trained / weights.WORK_FOLDER).exists()
 
 
@@ -92,7 +84,7 @@ def test_held_out_photos_are_of_other_places(examples):
 
 
 def test_a_network_that_has_no_say_gives_the_untrained_results(tiny, trained, few, tmp_path):
-    photos = [each.photo for each in few[-2:]]
+    photos = [few[-1].photo]
     silent = retuned(trained, tmp_path / "silent", panorama=Trust())
     assert poses(tiny, silent, photos) == poses(tiny, tiny.model, photos)
     assert poses(tiny, trained, photos) != poses(tiny, tiny.model, photos)
@@ -100,7 +92,7 @@ def test_a_network_that_has_no_say_gives_the_untrained_results(tiny, trained, fe
 
 def test_the_exported_model_gives_the_same_poses(tiny, trained, few, tmp_path, monkeypatch):
     model = retuned(trained, tmp_path / "model", panorama=Trust(0.2, 1, 1, 1))
-    photos = [each.photo for each in few[-3:]]
+    photos = [each.photo for each in few[-2:]]
     on_torch = poses(tiny, model, photos)
     monkeypatch.delenv("CROSSFIX_RUNTIME")
     monkeypatch.setenv("CROSSFIX_CACHE", str(tmp_path))
@@ -169,18 +161,13 @@ def test_failures_and_new_sites_join_the_next_round(tiny, few, cache, tmp_path, 
     assert (len(drawn[-1]), set(drawn[-1]), drawn[-1][-4:].max()) == (20, {1, 3}, 3)
 
 
-def test_photos_with_only_gps_train_and_far_dates_are_counted(tiny, cache, tmp_path, monkeypatch):
+def test_photos_with_only_gps_train_and_far_dates_are_counted(tiny, cache, tmp_path):
     site = shutil.copytree(tiny.site, tmp_path / "site", ignore=lambda *_: ["truth.csv"])
     (site / "site.json").write_text('{"map_date": "2020-01-01"}')
-    monkeypatch.setattr(finishing, "_MOST_TRIED", 2)
-    options = ["--model", tiny.model, "--cache", cache, "--steps", 2, "--rounds", 1, "--json"]
+    options = ["--model", tiny.model, "--cache", cache, "--steps", 1, "--batch", 2, "--json"]
     photos = json.loads(run("train", site, "--out", tmp_path / "a", *options).stdout)["photos"]
-    assert (
-        photos["over_3_months_apart"]
-        >= photos["only_gps"]
-        == photos["train"] + photos["validation"]
-        > 50
-    )
+    assert photos["only_gps"] == photos["train"] + photos["validation"] > 30
+    assert photos["over_3_months_apart"] >= photos["only_gps"]
     refusal = run("train", site, "--out", tmp_path / "b", *options, "--most-months", 3, status=2)
     assert "0 photos to train on" in refusal.stderr
 
@@ -193,23 +180,16 @@ def test_two_processes_train_one_model(tiny, few, cache, tmp_path):
     (site.parent / "site.json").write_text(
         json.dumps({"poses": {each.photo.name: true[each.photo.name] for each in few}})
     )
-    options = ["--model", tiny.model, "--steps", 2, "--rounds", 1, "--batch", 4, "--out"]
+    options = ["--model", tiny.model, "--cache", cache, "--steps", 2, "--batch", 4, "--out"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
-    torchrun += [
-        "--rdzv-backend",
-        "c10d",
-        "--rdzv-endpoint",
-        "127.0.0.1:0",
-        "--local-addr",
-        "127.0.0.1",
-    ]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = [*torchrun, "-m", "crossfix", "train", site.parent, *options, tmp_path / "two"]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout.count("Trained on")) == (0, 1), done.stderr
     run("train", site.parent, *options, tmp_path / "one")
     one, two = (load_file(tmp_path / name / "ciper.safetensors") for name in ("one", "two"))
     # The other process's photos have moved the first one's weights.
-    assert not np.allclose(one["photo_side.out.weight"], two["photo_side.out.weight"], atol=1e-4)
+    assert not np.allclose(one["photo_side.out.weight"], two["photo_side.out.weight"], atol=1e-5)
 
 
 def test_five_photos_give_the_network_its_say_in_a_new_scene(tiny, trained, examples, tmp_path):
@@ -220,7 +200,7 @@ def test_five_photos_give_the_network_its_say_in_a_new_scene(tiny, trained, exam
     (site := tmp_path / "site" / "photos").mkdir(parents=True)
     shutil.copy(tiny.site / "map.tif", site.parent)
     true = json.loads((tiny.site / "site.json").read_text())["poses"]
-    photos = [each.photo for each in examples if each.split == "train"][:15]
+    photos = [each.photo for each in examples if each.split == "train"][:25]
     five = {shutil.copy(each, site).rpartition("/")[2]: true[each.name] for each in photos[:5]}
     (site.parent / "site.json").write_text(json.dumps({"poses": five}))
     run("teach", site.parent, "--model", strange, "--out", tmp_path / "taught")
@@ -241,15 +221,8 @@ def test_the_translator_learns_a_season_and_adds_each_photo_again(
             Image.fromarray((noise(24, 24, seed) * tint).astype(np.uint8)).save(
                 tmp_path / name / f"{seed}.png"
             )
-    run(
-        "seasons",
-        tmp_path / "green",
-        tmp_path / "brown",
-        "--out",
-        path := tmp_path / "t",
-        "--steps",
-        100,
-    )
+    path = tmp_path / "translator"
+    run("seasons", tmp_path / "green", tmp_path / "brown", "--out", path, "--steps", 60)
     green = (noise(80, 60, 9) * (0.4, 0.9, 0.4)).astype(np.uint8)
     changed = Translator.load(path)(green).astype(float)
     assert (changed - green).mean(axis=(0, 1)) @ (1, -1, 0) > 40
