@@ -104,14 +104,11 @@ def seasons(first: Path, second: Path, out: Path, steps: int, seed: int) -> None
     """Learn to show the photos of one folder in the season of another's, for train --translator."""
     from inference.training.machines import open_machine
     from inference.training.seasons import train_translator
-    from localization.photos import find_photos
 
     if out.exists():
         raise BadOption(f"{out} exists.", "Name a new file.")
     with open_machine("auto", mixed=False) as machine:
-        train_translator(
-            (find_photos([first]), find_photos([second])), out, steps, seed, machine, Bars()
-        )
+        train_translator((first, second), out, steps, seed, machine, Bars())
     say(f"Wrote the translator to {printable(out)}.")
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from inference import logs
 from inference.parents import exit_with_parent
 from localization.errors import CrossfixError, full_disk
+from localization.folders import replacing
 
 Json = dict[str, Any]
 _PROGRESS_EVERY_S = 0.5
@@ -41,7 +42,7 @@ def main() -> None:
 
 
 def run(task: Json) -> Json:
-    from inference import comparing, weights
+    from inference import comparing, lineage, weights
     from localization.sites import read_site
 
     model = Path(task["model"])
@@ -51,6 +52,9 @@ def run(task: Json) -> Json:
     site = read_site(task["site"])
     if task["task"] == "compare":
         return {"comparison": comparing.compare(site, task["current"], model, _Progress())}
+    # The server may have failed to store it.
+    if (kept := model.with_name("done.json")).exists():
+        return json.loads(kept.read_bytes())
     # An earlier attempt may have been cut off while it wrote the model.
     if not (model / weights.WORK_FOLDER).exists():
         shutil.rmtree(model, ignore_errors=True)
@@ -61,7 +65,18 @@ def run(task: Json) -> Json:
         else _train(site, parent, model, task["steps"])
     )
     label = weights.load_head(model, weights.find_weights(model))[1]
-    return {"report": report, "label": label, "sha256": weights.model_id(model)}
+    lineage.note_seen(model, parent, _learned_from(site))
+    done = {"report": report, "label": label, "sha256": weights.model_id(model)}
+    with replacing(kept) as scratch:
+        scratch.write_text(json.dumps(done))
+    return done
+
+
+def _learned_from(site: Any) -> list[Path]:
+    from localization.truth import by_photo
+
+    splits = by_photo(site, site.reviews, "review", lambda review: review["split"])
+    return [path for path, split in splits.items() if split != "test"]
 
 
 def _adapt(site: Any, parent: Path | None, out: Path) -> Json:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from localization.errors import BadOption, ModelUnavailable
-from localization.folders import cache_dir, replacing, sha256_of
+from localization.folders import cache_dir, replacing, require_writable, sha256_of
 from localization.ground.heads import DEFAULT_HEAD, HEAD_FILE, Head
 from localization.ground.tuning import TUNING_FILE, Tuning
 
@@ -130,6 +130,7 @@ def _manifest(folder: Path) -> dict[str, str]:
 
 
 def require_new(folder: Path) -> None:
+    require_writable(folder)
     if folder.exists() and any(folder.iterdir()):
         raise BadOption(f"{folder} is not empty.", "Name a new folder.")
 

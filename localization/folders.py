@@ -9,6 +9,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from localization.errors import BadOption
+
 _LARGE_BYTES = 256 << 20
 
 
@@ -24,6 +26,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch = Path(folder) / path.name
         yield scratch
         scratch.replace(path)
+
+
+def require_writable(folder: Path) -> None:
+    """Before long work whose result goes there."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        why = "is read-only" if nearest.is_dir() else "is a file"
+        raise BadOption(f"Cannot write in {folder}: {nearest} {why}.", "Name another folder.")
 
 
 def sha256_of(path: Path) -> str:

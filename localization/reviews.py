@@ -23,6 +23,10 @@ class Review:
     negatives: tuple[Truth, ...]
     """Poses that are known to be wrong."""
 
+    @property
+    def off_map(self) -> bool:
+        return self.reason == "off_map"
+
     def over(self, options: LocateOptions) -> LocateOptions:
         return replace(options, camera=self.camera) if self.camera in options.cameras else options
 

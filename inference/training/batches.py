@@ -124,8 +124,7 @@ def encode_window(network: Ciper, group: Group, rng: Generator | None) -> Encode
 def prior_of(
     sample: Sample, rng: Generator | None, corner_m: Floats | float, size_m: Floats | float
 ) -> Floats:
-    """A photo whose label is its own tag would give the answer away."""
-    hidden = sample.example.from_tags or (rng is not None and rng.random() < _WITHOUT_PRIOR)
+    hidden = sample.example.hides_prior or (rng is not None and rng.random() < _WITHOUT_PRIOR)
     return sample.prior.vector(corner_m, size_m) * (not hidden)
 
 

@@ -66,6 +66,12 @@ class Example:
     season: str = ""
     translated: bool = False
     """It is seen through the CycleGAN."""
+    trusts_tags: bool = False
+
+    @property
+    def hides_prior(self) -> bool:
+        """A tag that is also the label would give the answer away."""
+        return self.from_tags or self.trusts_tags
 
 
 def site_examples(site: Site) -> list[Example]:
@@ -84,7 +90,8 @@ def _examples(site: Site, overhead: Overhead, frame: MapFrame) -> Iterator[Examp
             tags = read_photo(path).tags
         except BadPhoto:
             continue
-        truth = truth or tagged_truth(frame, tags)
+        if truth is None and not (review and review.off_map):
+            truth = tagged_truth(frame, tags)
         if truth is None or not (np.abs(truth.xy_m / frame.size_m - 0.5) < 0.5).all():
             continue
         taken = _day_of(tags.taken_s)
@@ -98,6 +105,7 @@ def _examples(site: Site, overhead: Overhead, frame: MapFrame) -> Iterator[Examp
             review,
             abs((taken - site.map_date).days) / _MONTH_DAYS if taken and site.map_date else None,
             truth.labels.get("season") or (f"quarter {taken.month % 12 // 3}" if taken else ""),
+            trusts_tags=site.trusts_tags,
         )
 
 

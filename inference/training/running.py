@@ -29,7 +29,7 @@ from inference.training.starts import Start
 from inference.training.stepping import Stepper, read_about
 from localization.errors import BadOption
 from localization.evaluation.cases import Tolerance
-from localization.folders import replacing
+from localization.folders import replacing, require_writable
 from localization.simulator.options import TRAINING
 from localization.sites import read_site
 from localization.tiles import Progress
@@ -63,6 +63,8 @@ def train(
 ) -> Json | None:
     """Goes on from the checkpoint in `folders.out`, if there is one. Returns the report, except in
     torchrun's other processes."""
+    if folders.cache:
+        require_writable(folders.cache)
     if not folders.work.exists():
         stored.require_new(folders.out)
     with (
@@ -117,7 +119,7 @@ class Run:
         self._simulated: list[Sample] = []
         self._simulate(0)
         training = self._given + self._simulated
-        _require_enough(training, self._held_out)
+        _require_enough(training, self._held_out, config)
         if network.attention and not (start.earlier and start.earlier.attention):
             few = at_most(32, training)
             network.attention.start_from(
@@ -260,11 +262,12 @@ class Run:
         return self._folders.work / f"checkpoint-{self._machine.rank}.safetensors"
 
 
-def _require_enough(training: list[Sample], held_out: list[Sample]) -> None:
+def _require_enough(training: list[Sample], held_out: list[Sample], config: TrainConfig) -> None:
     if len(training) < LEAST_TRAINED or len(held_out) < LEAST_HELD_OUT:
         raise BadOption(
             f"There are {len(training)} photos to train on and {len(held_out)} to validate on. "
             f"It takes {LEAST_TRAINED} and {LEAST_HELD_OUT}.",
             "Add photos from more parts of the site. They must be taken on the ground, within the "
-            "map, and have a pose or a GPS position.",
+            "map, and have a pose or a GPS position."
+            + (" Or raise most_months, which leaves some out." * (config.most_months is not None)),
         )

@@ -1,6 +1,6 @@
 """A small CycleGAN (Zhu et al. 2017), which shows a photo as it might look in another season."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,10 @@ from torch.nn import functional
 from inference.ciper.streams import zeroed
 from inference.training.machines import Machine
 from localization.arrays import Pixels
-from localization.errors import BadOption
-from localization.folders import replacing, sha256_of
+from localization.errors import BadOption, BadPhoto
+from localization.folders import replacing, require_writable, sha256_of
 from localization.images import resize
-from localization.photos import read_photo
+from localization.photos import find_photos, read_photo
 from localization.tiles import Progress
 
 _SIDE_PX, _CROP_PX, _BATCH, _WIDTH = 192, 64, 4, 24
@@ -94,23 +94,18 @@ class Translator:
 
 
 def train_translator(
-    sides: tuple[Sequence[Path], Sequence[Path]],
+    sides: tuple[Path, Path],
     out: Path,
     steps: int,
     seed: int,
     machine: Machine,
     progress: Progress,
 ) -> None:
-    """From the first photos' season to the second's. No photo needs a twin."""
+    """From the first folder's season to the second's. No photo needs a twin."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    pictures = [
-        [
-            _small(read_photo(paths[at]).pixels(2 * _SIDE_PX))
-            for at in rng.permutation(len(paths))[:MOST_PHOTOS]
-        ]
-        for paths in sides
-    ]
+    require_writable(out.parent)
+    pictures = [_pictures(folder, rng) for folder in sides]
     makers = nn.ModuleList([_Generator(), _Generator()]).to(machine.device)
     critics = nn.ModuleList([_critic(), _critic()]).to(machine.device)
     making, judging = (
@@ -145,6 +140,16 @@ def _descend(optimiser: torch.optim.Optimizer, losses: list[Tensor]) -> None:
     optimiser.zero_grad()
     torch.stack(losses).sum().backward()
     optimiser.step()
+
+
+def _pictures(folder: Path, rng: Generator) -> list[Pixels]:
+    paths, pictures = find_photos([folder]), []
+    for at in rng.permutation(len(paths))[:MOST_PHOTOS]:
+        with suppress(BadPhoto):
+            pictures.append(_small(read_photo(paths[at]).pixels(2 * _SIDE_PX)))
+    if not pictures:
+        raise BadOption(f"{folder} has no photo that can be read.", "Name a folder of photos.")
+    return pictures
 
 
 def _small(rgb: Pixels) -> Pixels:

@@ -17,6 +17,7 @@ from inference.training.caching import Sample
 from inference.training.config import TrainConfig
 from inference.training.machines import Machine
 from inference.training.objective import Objective
+from localization.errors import BadOption
 from localization.folders import replacing
 
 # The dense score is a product of two sides, and blows up if both move fast at first.
@@ -82,7 +83,12 @@ class Stepper:
         groups = list(self._drawer.draw(rng, config.batch, self._weights))
         with self._machine.mixed_precision():
             losses, wrong = objective(groups, rng)
-        self._scaler.scale(objective.weights(losses)).backward()
+        if not (total := objective.weights(losses)).isfinite():
+            raise BadOption(
+                f"Training diverged at step {self.done + 1}.",
+                "Start again in a new folder, with a lower learning_rate.",
+            )
+        self._scaler.scale(total).backward()
         for each in self._parameters.values():
             each.grad = torch.zeros_like(each) if each.grad is None else each.grad
         self._machine.average(

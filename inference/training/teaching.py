@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +58,11 @@ def teach(examples: Sequence[Example], model: Path, out: Path, progress: Progres
                 f"There are {len(samples)} usable photos, and a scene needs {SHOTS}.",
                 "They must be taken on the ground, within the map, and have true poses.",
             )
-        adapters = []
+        # Photos in a row are alike, and must not vouch for each other.
+        adapters, folds = [], np.arange(len(samples)) * SHOTS // len(samples)
         for fold in range(SHOTS + 1):
             progress("Fitting the scene", fold, SHOTS + 1)
-            seen = [each for index, each in enumerate(samples) if index % SHOTS != fold]
+            seen = list(compress(samples, folds != fold))
             adapters.append(_adapter(objective, seen))
         progress("Fitting the scene", SHOTS + 1, SHOTS + 1)
     prototype, radius = spread_of(
@@ -72,7 +74,7 @@ def teach(examples: Sequence[Example], model: Path, out: Path, progress: Progres
             tuning.scenes.metric, prototype[None], np.zeros(1), adapter[None], np.ones(1)
         )
         network.tuning = on_trial(replace(tuning, scenes=alone))
-        unseen = [each.example for each in samples[fold::SHOTS]]
+        unseen = [each.example for each in compress(samples, folds == fold)]
         trials += try_out(unseen, runtime, start.head, network, lambda *_: None)
     trusts = [tuning.trust_for(trial.cloud.camera.lens) for trial in trials]
 

@@ -91,8 +91,7 @@ def try_out(
                 progress("Validating", done, len(examples))
                 done += 1
                 with suppress(BadPhoto, NoFeatures, MapTooCoarse):
-                    # A tag that is also the label would vouch for itself.
-                    options = replace(example.options, ignore_priors=example.from_tags)
+                    options = replace(example.options, ignore_priors=example.hides_prior)
                     query = Query.of(
                         read_photo(example.photo), opened.frame, options
                     ).around_horizon()

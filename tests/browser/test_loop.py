@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 from playwright.sync_api import expect
 
@@ -9,6 +10,7 @@ from localization.ground.tuning import Trust
 from localization.reviews import split_at
 from tests.browser.gestures import PHONE, check_page, press
 from tests.inference.tiny import retuned
+from tests.making import is_hit
 from tests.webapp.processes import PATIENCE_S, Installation, until
 
 API, BLOCK_M = "/api/v1/projects/1", 30
@@ -43,27 +45,22 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
         photos = {
             each["name"].rpartition("/")[2]: each for each in ask("photos", limit=500)["photos"]
         }
-        for name in held_out[:6]:
-            photo, pose = (
-                result_of(photos[name]),
-                {key: true[name][key] for key in ("x", "y", "theta")},
-            )
-            post(
-                f"photos/{photo['id']}/decisions",
-                revision=photo["revision"],
-                verdict="flagged",
-                reason="wrong_place",
-                pose=pose,
-                rank=1,
-            )
+        flagged = []
+        for name in held_out:
+            photo = result_of(photos[name])
+            pose = {key: true[name][key] for key in ("x", "y", "theta")}
+            if not is_hit(SimpleNamespace(**photo["result"]["candidates"][0]["pose_3dof"]), pose):
+                flag = {"verdict": "flagged", "reason": "wrong_place", "pose": pose, "rank": 1}
+                post(f"photos/{photo['id']}/decisions", revision=photo["revision"], **flag)
+                flagged.append(name)
         first_label = photo["result"]["model"]
-        right_before = sum(each["outcome"] == "right" for each in ask("flagged")["photos"])
+        assert {each["outcome"] for each in ask("flagged")["photos"]} == {"wrong"}
         lines = (tiny.site / "truth.csv").read_text().splitlines()
-        known = "\n".join(line for line in lines if line.split(",")[0] not in held_out[:6])
+        known = "\n".join(line for line in lines if line.split(",")[0] not in flagged)
         client.post(f"{API}/known-poses", files={"file": ("known.csv", known)}).raise_for_status()
         post("training-sets", name="Spring", block_m=BLOCK_M)
         # Without the reviewed poses as references, the rerun shows the model alone.
-        others = [photo["id"] for name, photo in photos.items() if name not in held_out[:6]]
+        others = [photo["id"] for name, photo in photos.items() if name not in flagged]
         post("delete", ids=others)
 
         page = new_page()
@@ -81,22 +78,21 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
         expect(model.locator(".curves")).to_be_visible(timeout=long)
         check_page(page, "models-training")
         expect(model.locator(".badge")).to_have_text("Better", timeout=long)
-        expect(model.get_by_role("row", name="Wrong place")).to_contain_text("6")
+        cells = model.get_by_role("row", name="Wrong place").get_by_role("cell")
+        expect(cells.first).to_have_text(str(len(flagged)))
         press(page, "Promote")
         expect(model.locator(".badge")).to_have_text("In use", timeout=long)
         press(page, "Rerun the flagged photos")
-        expect(page.locator("#flash")).to_contain_text("queued: 6")
+        expect(page.locator("#flash")).to_contain_text(f"queued: {len(flagged)}")
         expect(page.locator("#flagged .waiting")).to_have_count(0, timeout=long)
-        assert (
-            int(re.search(r"(\d+) of 6 right now", page.inner_text("#flagged"))[1]) > right_before
-        )
+        assert int(re.search(r"(\d+) of \d+ now right", page.inner_text("#flagged"))[1]) > 0
         label = ask("models/1")["label"]
         assert {each["model"] for each in ask("flagged")["photos"]} == {label}
         check_page(page, "models")
         page.set_viewport_size(PHONE["viewport"])
         check_page(page, "models-phone")
 
-        press(page, "Roll back")
+        press(page, "Roll back to the server's model")
         expect(page.locator("#registry h2")).to_have_text("In use: the server's model")
-        assert result_of(photos[held_out[0]])["result"]["model"] == first_label != label
+        assert result_of(photos[flagged[0]])["result"]["model"] == first_label != label
         page.goto("about:blank")

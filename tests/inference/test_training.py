@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
-from inference import CrossfixError, LocateOptions, Locator, publishing, weights
-from inference.training import finishing, running, teaching
+from inference import CrossfixError, LocateOptions, Locator, comparing, lineage, publishing, weights
+from inference.training import finishing, losses, running, teaching
 from inference.training.batches import Drawer
 from inference.training.config import TrainConfig
 from inference.training.examples import site_examples, split_by_place
@@ -170,6 +170,61 @@ def test_photos_with_only_gps_train_and_far_dates_are_counted(tiny, cache, tmp_p
     assert photos["over_3_months_apart"] >= photos["only_gps"]
     refusal = run("train", site, "--out", tmp_path / "b", *options, "--most-months", 3, status=2)
     assert "0 photos to train on" in refusal.stderr
+    assert "most_months" in refusal.stderr
+    off_map = {"split": "train", "verdict": "flagged", "reason": "off_map"}
+    everything = site_examples(read_site(site))
+    (site / "site.json").write_text(json.dumps({"reviews": {everything[0].photo.name: off_map}}))
+    assert len(site_examples(read_site(site))) == len(everything) - 1
+    (site / "site.json").write_text('{"tags_are_truth": true}')
+    assert all(each.hides_prior for each in site_examples(read_site(site)))
+
+
+def test_a_run_that_diverges_writes_no_model(tiny, few, cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(losses, "circle", lambda cosines, *_: cosines.sum() * np.nan)
+    with pytest.raises(CrossfixError, match="diverged at step 1"):
+        running.train(few, BRIEF, running.Folders(tmp_path, tiny.model, cache), lambda *_: None)
+    assert not list(tmp_path.glob("*.safetensors"))
+
+
+def test_a_comparison_counts_known_mistakes_and_no_photo_that_was_learned(
+    tiny, trained, few, tmp_path, monkeypatch
+):
+    learned_from, off_map, rejected, vague, plain = (each.photo for each in few[:5])
+    site = read_site(tiny.site)
+    flag = {"split": "test", "verdict": "flagged"}
+    reviews = {
+        learned_from.name: {"split": "test"},
+        plain.name: {"split": "test"},
+        off_map.name: flag | {"reason": "off_map"},
+        rejected.name: flag | {"negatives": [vars(poses(tiny, trained, [rejected])[0])]},
+        vague.name: flag | {"negatives": [{"x": 0, "y": 0, "theta": 0}]},
+    }
+    known = {each.photo: each.truth for each in (few[0], few[4])}
+    monkeypatch.setattr(comparing, "known_truth", lambda *_: known)
+    every = Locator.locate_all
+    monkeypatch.setattr(
+        Locator, "locate_all", lambda *given: (replace(r, status="located") for r in every(*given))
+    )
+    lineage.note_seen(parent := tmp_path / "parent", None, [learned_from])
+    lineage.note_seen(child := retuned(trained, tmp_path / "child"), parent, [])
+    found = comparing.compare(replace(site, reviews=reviews), trained, child, lambda *_: None)
+    assert (found["photos"], found["unflagged"]["photos"], found["verdict"]) == (4, 1, "untested")
+    assert found["challenger"] == {"right": 1, "top_3": 1, "located": 4, "located_wrong": 2}
+    assert found["by_reason"]["off_map"]["challenger"]["located_wrong"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("train {site} --out {file}/model", "is a file"),
+        ("train {site} --out {empty} --cache {file}", "is a file"),
+        ("seasons {site} {site} --out {file}/winter", "is a file"),
+        ("seasons {empty} {site} --out {empty}/winter", "no photo that can be read"),
+    ],
+)
+def test_a_bad_folder_is_refused_before_any_work(tiny, tmp_path, command, said):
+    places = {"site": tiny.site, "file": tiny.site / "map.tif", "empty": tmp_path}
+    assert said in run(*(word.format(**places) for word in command.split()), status=2).stderr
 
 
 def test_two_processes_train_one_model(tiny, few, cache, tmp_path):

@@ -1,9 +1,11 @@
 """The registry's rules, with a script in place of the process that trains."""
 
+import errno
 import json
 import sys
 import threading
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -42,7 +44,7 @@ def work(monkeypatch, tmp_path):
     monkeypatch.setenv("CROSSFIX_DATA", str(tmp_path))
 
     def run(said="better", script=SCRIPT):
-        comparison = json.dumps({"verdict": said, "by_reason": {}})
+        comparison = json.dumps({"verdict": said, "by_reason": {}, "unflagged": {}})
         monkeypatch.setattr(running, "COMMAND", (sys.executable, "-Sc", script, comparison))
         running.train_due(threading.Event())
         running.check_due(threading.Event())
@@ -81,7 +83,14 @@ def model_of_next_job(member, worker, seed):
     ],
 )
 def test_one_more_confident_mistake_makes_a_model_worse(said, counts):
-    assert verdict(row(*counts)) == said
+    assert verdict(row(*counts), row(*counts)) == said
+
+
+def test_gains_on_flagged_photos_do_not_make_up_for_the_others():
+    flags = row(60, (0, 0), (30, 0))
+    assert verdict(flags, row(0, (0, 0), (0, 0))) == "untested"
+    assert verdict(row(100, (40, 0), (68, 0)), row(40, (40, 0), (38, 0))) == "better"
+    assert verdict(row(100, (40, 0), (67, 0)), row(40, (40, 0), (37, 0))) == "worse"
 
 
 def test_promoting_and_rolling_back_change_the_model_of_one_project(admin, start, work, worker):
@@ -103,6 +112,11 @@ def test_promoting_and_rolling_back_change_the_model_of_one_project(admin, start
         == admin.send(f"{urls[0]}/rollback").status_code
         == 409
     )
+    assert b"Roll back to First" in admin.get(f"{admin.pages}/models").content
+    head = TrainedModel.objects.get(name="First").folder / "head.safetensors"
+    head.rename(aside := head.with_name("aside"))
+    assert "of First is missing" in admin.send(f"{urls[1]}/rollback").content.decode()
+    aside.rename(head)
     admin.do(f"{urls[1]}/rollback")
     assert model_of_next_job(admin, worker, 3) == first["sha256"]
     admin.do(f"{urls[0]}/rollback")
@@ -129,6 +143,7 @@ def test_a_comparison_holds_only_against_the_model_in_use(admin, start, work):
     assert in_use(admin) == ["First"]
     assert "not been compared" in admin.ask(second)["problem"]
     assert admin.send(f"{second}/promote").status_code == 409
+    assert b"Promote anyway" in admin.get(f"{admin.pages}/models").content
     admin.do(f"{second}/compare")
     work()
     assert not admin.ask(second)["comparison"]["stale"]
@@ -143,6 +158,18 @@ def test_a_task_that_dies_is_tried_three_times_and_a_refusal_once(admin, start, 
     url = start("Refused")
     work(script="""input(); print('{"error": "Too few."}')""")
     assert admin.ask(url)["problem"] == "Too few."
+
+
+def test_a_full_disk_keeps_the_training_until_there_is_room(admin, start, work, monkeypatch):
+    url = start("Large")
+    with monkeypatch.context() as patch:
+        patch.setattr(running.storage, "flush", Mock(side_effect=OSError(errno.ENOSPC, "")))
+        work()
+    assert "disk is full" in admin.ask(url)["problem"]
+    assert list(running._work_root().glob("*/model/head.safetensors"))
+    TrainedModel.objects.update(lease_expires_at=None)
+    work()
+    assert admin.ask(url)["comparison"]["verdict"] == "better"
 
 
 def test_a_lapsed_lease_is_taken_over_and_a_cancelled_task_is_not_run(admin, start, work):

@@ -16,7 +16,7 @@ from webapp.projects.models import Project
 from webapp.reviews.models import Decision
 
 OUTCOMES = {
-    "right": "Right now",
+    "right": "Right",
     "wrong": "Wrong",
     "changed": "A new pose, to be reviewed",
     "waiting": "Being located",

@@ -21,7 +21,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from localization.errors import CrossfixError
+from localization.errors import CrossfixError, full_disk
 from localization.folders import sha256_of
 from webapp import bells, locks, state, storage
 from webapp.audit.services import record
@@ -75,6 +75,11 @@ def _run_due(tasks: list[Task], stopping: threading.Event) -> None:
                 _change(
                     model, **services.IDLE, problem="A stored file is missing. The log names it."
                 )
+            except OSError as error:
+                if not (refusal := full_disk(error)):
+                    raise
+                # Giving up would lose the training. It is tried again when its lease ends.
+                _change(model, attempts=model.attempts - 1, problem=str(refusal))
 
 
 def _claim(tasks: list[Task]) -> TrainedModel | None:
@@ -124,14 +129,14 @@ def _run(model: TrainedModel, stopping: threading.Event) -> None:
             reason = describe_exit(process.wait()).replace("worker", "process")
         finally:
             process.kill()
-    _change(model, lease_expires_at=None, problem=f"On the last one {reason}.")
+    _change(model, lease_expires_at=None, problem=f"On the last attempt {reason}.")
 
 
 def _describe(model: TrainedModel, current: TrainedModel | None) -> Json:
     task: Json = {"task": model.task, "method": model.method, "steps": model.steps}
     task["model"] = _work_folder(model) if model.task == Task.TRAIN else model.on_disk()
     if model.task != Task.TRAIN:
-        _require_whole(model)
+        services.require_whole(model)
     if model.task == Task.PROMOTE:
         overhead = current_map(model.project)
         scale = overhead and overhead.given_metres_per_pixel
@@ -158,14 +163,6 @@ def _describe(model: TrainedModel, current: TrainedModel | None) -> Json:
     }
 
 
-def _require_whole(model: TrainedModel) -> None:
-    for name, sha256 in model.files.items():
-        if sha256_of(model.folder / name) != sha256:
-            raise Conflict(
-                f"{name} does not match its checksum.", "Restore a backup, or train anew."
-            )
-
-
 def _finish(model: TrainedModel, done: Json, current_id: str) -> None:
     if "comparison" in done:
         done["comparison"]["against"] = current_id
@@ -175,7 +172,7 @@ def _finish(model: TrainedModel, done: Json, current_id: str) -> None:
     trained, model.key = _work_folder(model), uuid.uuid4()
     with storage.new_folder(model.folder):
         done |= {"key": model.key, "files": {}}
-        for path in sorted(trained.glob("*.*")):
+        for path in sorted(trained.glob("[!.]*.*")):
             storage.link(path, model.folder / path.name)
             storage.flush(model.folder / path.name)
             done["files"][path.name] = sha256_of(path)

@@ -1,8 +1,11 @@
 """What an admin may ask of the registry, under the project's lock. `running` does the long work."""
 
+from contextlib import suppress
+
 from django.db import transaction
 
-from webapp import bells
+from localization.folders import sha256_of
+from webapp import bells, storage
 from webapp.accounts.models import User
 from webapp.datasets import trash
 from webapp.datasets.models import TrainingSet
@@ -13,7 +16,7 @@ from webapp.workers import model_files
 IDLE = {"task": "", "attempt_token": "", "lease_expires_at": None, "progress": None}
 _REFUSALS = {
     "worse": "did worse than the model in use on the held-out photos",
-    "untested": "was compared on too few held-out photos",
+    "untested": "was compared on too few held-out photos that are not flagged",
 }
 
 
@@ -67,7 +70,30 @@ def roll_back(model: TrainedModel) -> None:
     """The earlier model's index is still in the workers' caches."""
     if in_use(model.project_id) != model:
         raise Conflict(f"{model} is not in use.", "Reload the page.")
+    if earlier := before(model):
+        try:
+            require_whole(earlier)
+        except Conflict as error:
+            hint = f"Delete {earlier} to go back past it, or restore a backup."
+            raise Conflict(error.message, hint) from error
     _change(model, promoted_at=None)
+
+
+def before(model: TrainedModel) -> TrainedModel | None:
+    """What a rollback of the model in use leaves."""
+    others = model.project.trained_models.exclude(pk=model.pk).exclude(promoted_at=None)
+    return others.order_by("promoted_at").last()
+
+
+def require_whole(model: TrainedModel) -> None:
+    for name, sha256 in model.files.items():
+        with suppress(FileNotFoundError):
+            if sha256_of(storage.local(model.folder / name)) == sha256:
+                continue
+        raise Conflict(
+            f"{name} of {model} is missing, or does not match its checksum.",
+            "Restore a backup, or train anew.",
+        )
 
 
 def cancel(model: TrainedModel) -> None:

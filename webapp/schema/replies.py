@@ -183,7 +183,7 @@ DOCS: dict[str, dict[str, Doc]] = {
         "roll_back_model": Doc("Go back to the model before it"),
         "cancel_model_task": Doc("Stop its training, comparing or promotion"),
         "delete_model": Doc("Delete it"),
-        "list_flagged": Doc("Which flagged photos are right now", _listed("photos", _FLAGGED)),
+        "list_flagged": Doc("Which flagged photos are now right", _listed("photos", _FLAGGED)),
     },
     "Webhooks": {
         "list_webhooks": Doc("List webhooks", {200: {"webhooks": [_WEBHOOK]}}),
