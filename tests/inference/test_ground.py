@@ -14,8 +14,10 @@ from PIL import Image
 
 from inference import LocateOptions, Locator, priming
 from localization.aerial.flights import carry
+from localization.cameras import Camera
 from localization.deciding import rank
 from localization.ground.heads import DEFAULT_HEAD, Head
+from localization.ground.polishing import polish
 from localization.known import Reference
 from localization.photos import read_photo
 from localization.pipeline import Finding, find
@@ -23,10 +25,11 @@ from localization.profiles import CameraProfile
 from localization.query import Query
 from localization.simulator.options import SiteOptions
 from localization.simulator.sites import write_site
+from localization.topviews import Picture
 from localization.truth import Truth
 from localization.walks import settle
 from tests.crossfix.running import run
-from tests.making import is_hit, miss, read_raster, save_photo, save_raster, untagged
+from tests.making import is_hit, miss, noise, read_raster, save_photo, save_raster, untagged
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +73,20 @@ def test_panoramas_near_their_gps_tags_are_located(walks, locator):
     for result in locator.locate_all(walks.photos("panorama")):
         assert result.status == "located"
         assert is_hit(result.candidates[0].pose, walks.poses[result.photo.name], 2, 5)
+
+
+def test_polishing_beats_the_grid_and_leaves_a_pose_that_the_map_does_not_bear_out(walks, locator):
+    levels, frame, misses_m = locator.engine.fields.levels, locator.map.frame, []
+    for photo in walks.photos("panorama"):
+        true, query = walks.poses[photo.name], Query.of(read_photo(photo), frame, LocateOptions())
+        xy_m = np.array([true["x"], true["y"]]) / 4
+        start = Camera(query.lens, 1.08 * true["height_m"], math.pi / 2, *xy_m + 0.6, true["theta"])
+        seen = SimpleNamespace(picture=query.picture, ground_share=np.ones((1, 1), np.float32))
+        misses_m.append(math.dist(polish(levels, seen, start).xy_m, xy_m))
+    assert np.median(misses_m) < 0.3
+    for rgb in (noise(800, 400), np.zeros((400, 800, 3), np.uint8)):
+        seen.picture = Picture(rgb)
+        assert polish(levels, seen, start) == start
 
 
 def test_a_walk_is_surer_than_its_photos_alone(walks, locator):
