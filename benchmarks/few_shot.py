@@ -34,7 +34,7 @@ def main(model: Path, folder: Path) -> None:
     ]
     with tempfile.TemporaryDirectory() as taught:
         click.echo(teach(shown, model, Path(taught), lambda *_: None))
-        for name, own in (("before", model), ("after", taught)):
+        for name, own in (("untrained", None), ("before", model), ("after", taught)):
             with Locator(site.map_path, site.metres_per_pixel, own) as locator:
                 results = (locator.locate(each.photo, each.options) for each in queries)
                 cases = [
