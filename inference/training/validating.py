@@ -118,8 +118,17 @@ def fit_trust(trials: Sequence[Trial]) -> Trust:
         return Trust()
     (plain, _), (dense, with_dense), (both, with_both) = map(fit, (2, 3, 4))
     if both < min(plain, dense) - LEAST_GAIN:
-        return with_both
-    return with_dense if dense < plain - LEAST_GAIN else Trust()
+        return _with_usual(with_both, trials)
+    return _with_usual(with_dense, trials) if dense < plain - LEAST_GAIN else Trust()
+
+
+def _with_usual(trust: Trust, trials: Sequence[Trial]) -> Trust:
+    scores = [
+        each.cloud.learned[0, 0]
+        for each in trials
+        if each.cloud.learned is not None and each.is_right(trust)
+    ]
+    return replace(trust, usual=round(max(0, trust.dense * float(np.median(scores or [0]))), 3))
 
 
 @torch.no_grad()

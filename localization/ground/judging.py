@@ -33,7 +33,7 @@ _RENDERED, _RENDERING_PIXELS = 3, 6000
 
 
 def decide(levels: Levels, sighting: Sighting, cloud: Cloud) -> list[Guess]:
-    guesses = cloud.guesses(weights_alone(cloud), _on_map(cloud, _strength(cloud)))
+    guesses = cloud.guesses(weights_alone(cloud), _on_map(cloud, _match(cloud)))
     return _finished(levels, sighting, guesses)
 
 
@@ -49,11 +49,11 @@ def decide_together(
     fused, fits = fuse(
         clouds, [cloud.weights(*_powers(_CHAINED, strength)) for cloud in clouds], steps
     )
-    answers = []
+    answers, match = [], float(np.mean(list(map(_match, clouds))))
     for index, ((sighting, cloud), weights) in enumerate(zip(members, fused, strict=True)):
         # On the right map, each photo's own best poses lie a step apart.
         fit = float(np.log(fits[max(0, index - _FIT_LINKS) : index + _FIT_LINKS]).mean())
-        on_map = _on_map(cloud, strength) * (0.6 + 0.4 * expit(2 * (fit - _EVEN_FIT)))
+        on_map = _on_map(cloud, match) * (0.6 + 0.4 * expit(2 * (fit - _EVEN_FIT)))
         answers.append(_finished(levels, sighting, cloud.guesses(weights, on_map)))
     return answers
 
@@ -64,14 +64,22 @@ def _strength(cloud: Cloud) -> float:
     return float(cloud.likeness[0] + cloud.agreement[0]) / usual
 
 
+def _match(cloud: Cloud) -> float:
+    """A trained network picks one pose on the wrong map too, but scores it lower."""
+    trust = cloud.trust
+    if cloud.learned is None or not trust.usual:
+        return _strength(cloud)
+    return min(_strength(cloud), trust.dense * float(cloud.learned[0, 0]) / trust.usual)
+
+
 def _powers(powers: np.ndarray, strength: float) -> list[float]:
     """A scene of strong contrasts scores high in all its poses, right or wrong."""
     damping = max(1, strength) ** -0.5
     return (powers * (damping, damping, 1)).tolist()
 
 
-def _on_map(cloud: Cloud, strength: float) -> float:
-    log_odds = 9 * (strength - 0.35)
+def _on_map(cloud: Cloud, match: float) -> float:
+    log_odds = 9 * (match - 0.35)
     if not cloud.vouched:
         return float(expit(log_odds)) * _WITHOUT_GPS
     # A tag beside the map leaves a sliver to search, in which some pose always looks sure.

@@ -25,6 +25,8 @@ class Trust:
     agreement: float = 1.0
     dense: float = 0.0
     proposals: float = 0.0
+    usual: float = 0.0
+    """What the dense score, so weighted, gives to a usual right pose."""
 
     def faded(self, share: float) -> "Trust":
         plain = asdict(Trust())

@@ -90,6 +90,17 @@ def test_a_network_that_has_no_say_gives_the_untrained_results(tiny, trained, fe
     assert poses(tiny, trained, photos) != poses(tiny, tiny.model, photos)
 
 
+def test_a_pose_that_the_network_scores_unusually_low_is_doubted(tiny, trained, few, tmp_path):
+    trust = Tuning.load(trained / TUNING_FILE).panorama
+    assert trust.usual > 0
+    confidences = []
+    for name, usual in (("lax", 0), ("strict", 10 * trust.usual)):
+        model = retuned(trained, tmp_path / name, panorama=replace(trust, usual=usual))
+        with Locator(tiny.site / "map.tif", model=model) as locator:
+            confidences.append(locator.locate(few[0].photo).candidates[0].confidence_pose)
+    assert confidences[1] < min(0.2, confidences[0] / 2)
+
+
 def test_the_exported_model_gives_the_same_poses(tiny, trained, few, tmp_path, monkeypatch):
     model = retuned(trained, tmp_path / "model", panorama=Trust(0.2, 1, 1, 1))
     photos = [each.photo for each in few[-2:]]
