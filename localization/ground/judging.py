@@ -34,7 +34,7 @@ _RENDERED, _RENDERING_PIXELS = 3, 6000
 
 def decide(levels: Levels, sighting: Sighting, cloud: Cloud) -> list[Guess]:
     guesses = cloud.guesses(weights_alone(cloud), _on_map(cloud, _match(cloud)))
-    return _finished(levels, sighting, guesses)
+    return _finished(levels, sighting, cloud, guesses)
 
 
 def weights_alone(cloud: Cloud) -> Floats:
@@ -54,7 +54,7 @@ def decide_together(
         # On the right map, each photo's own best poses lie a step apart.
         fit = float(np.log(fits[max(0, index - _FIT_LINKS) : index + _FIT_LINKS]).mean())
         on_map = _on_map(cloud, match) * (0.6 + 0.4 * expit(2 * (fit - _EVEN_FIT)))
-        answers.append(_finished(levels, sighting, cloud.guesses(weights, on_map)))
+        answers.append(_finished(levels, sighting, cloud, cloud.guesses(weights, on_map)))
     return answers
 
 
@@ -86,14 +86,18 @@ def _on_map(cloud: Cloud, match: float) -> float:
     return float(expit(log_odds + 2 * math.log(min(1, cloud.vouched / _WELL_VOUCHED))))
 
 
-def _finished(levels: Levels, sighting: Sighting, guesses: list[Guess]) -> list[Guess]:
+def _finished(
+    levels: Levels, sighting: Sighting, cloud: Cloud, guesses: list[Guess]
+) -> list[Guess]:
     """The best is polished. SSIM is for people to read: it does not tell right from wrong."""
     rows, columns = sighting.picture.rgb.shape[:2]
     width = round((_RENDERING_PIXELS * columns / rows) ** 0.5)
     height = max(1, _RENDERING_PIXELS // width)
     photo = resize(sighting.picture.at_most(4 * width), width, height)
     guesses = sorted(guesses, key=lambda guess: -guess.log_odds)
-    guesses[:1] = [replace(at, camera=polish(levels, sighting, at.camera)) for at in guesses[:1]]
+    # The untrained cues often start it too far off, and it then costs more hits than it wins.
+    if guesses and cloud.learned is not None:
+        guesses[0] = replace(guesses[0], camera=polish(levels, sighting, guesses[0].camera))
     for index, guess in enumerate(guesses[:_RENDERED]):
         similarity = ssim(photo, expected_view(levels, guess.camera, width, height))
         guesses[index] = replace(guess, evidence=guess.evidence | {"ssim": similarity})
