@@ -44,10 +44,7 @@ class TrainedNetwork:
     def run(self, part: str, inputs: Arrays) -> list[Floats]:
         batch = {name: np.array([each], order="C") for name, each in inputs.items()}
         if self._module is None:
-            session = self._session(part)
-            # The export drops an input that the network does not use.
-            wanted = {each.name: batch[each.name] for each in session.get_inputs()}
-            return [each[0] for each in session.run(None, wanted)]
+            return run_part(self._session(part), batch)
         import torch
 
         with torch.inference_mode():
@@ -87,6 +84,12 @@ def network_in(folder: Path, weights: Weights, sha256: str) -> "Ciper":
 
     trunk = trunk_of(weights)
     return read_network(folder / NETWORK_FILE, lambda shape: Ciper(trunk, Shape(**shape)), sha256)
+
+
+def run_part(session: Any, batch: Arrays) -> list[Floats]:
+    """For a batch of one. The export drops an input that the network does not use."""
+    wanted = {each.name: batch[each.name] for each in session.get_inputs()}
+    return [each[0] for each in session.run(None, wanted)]
 
 
 @lru_cache(4 * len(PARTS))
