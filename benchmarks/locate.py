@@ -35,7 +35,7 @@ def main(
             found = locator.locate(photo, options).candidates
             return frame.ground_pose(found[0].pose) if found else None
 
-        contenders: dict[str, Work] = {"Floor": floor_of(locator), "Crossfix": crossfix}
+        contenders: dict[str, Work] = {"Floor": floor_of(), "Crossfix": crossfix}
         if any(read_photo(photo).kind == "drone" for photo in truths):
             contenders["RootSIFT"] = RootSift(locator.map, sift_pixel).locate
         hits = {

@@ -94,7 +94,7 @@ def _time(locator: Locator, network: Network, site: Site) -> None:
             describe(network, query.with_sweep(level(scans[photo])))
 
         if scans:
-            times = in_turns({"floor": floor_of(locator), "own": descriptor}, scans)
+            times = in_turns({"floor": floor_of(), "own": descriptor}, scans)
             floor_s, own_s = (statistics.median(each) for each in times.values())
             click.echo(
                 f"A {kind} and {_POINTS:,} points: {1000 * own_s:.0f} ms, "

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from inference import Locator
 from inference.runtimes import TorchRuntime
+from inference.weights import find_weights
 from localization.images import resize
 from localization.photos import read_photo
 
 Work = Callable[[Path], object]
 
 
-def floor_of(locator: Locator) -> Work:
+def floor_of() -> Work:
     """One reduced-size decode, and one pass of the trunk over 256 tokens in plain torch."""
-    plain = TorchRuntime(locator.runtime.weights)
+    plain = TorchRuntime(find_weights())
     return lambda photo: plain.encode(resize(read_photo(photo).pixels(224), 224, 224))
 
 

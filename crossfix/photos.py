@@ -1,4 +1,4 @@
-"""The commands that need no server: `locate` and `inspect`."""
+"""The commands that need no server: `locate`, `index` and `inspect`."""
 
 import json
 import os
@@ -105,7 +105,7 @@ def locate(
         raise BadOption("--clock-offset is for a track.", "Give that with --priors.")
     if road_map and no_road_map:
         raise BadOption("--road-map and --no-road-map contradict each other.", "Leave one out.")
-    settings = map_path.absolute().with_name("site.json")
+    settings = _settings_of(map_path)
     profiles, layer = read_profiles(settings), road_map
     if not (road_map or no_road_map) and map_path.stem.lower() == "map":
         layer = read_road_map_path(settings)
@@ -142,6 +142,40 @@ def locate(
     totals = (f"{counts[status]} {status}" for status in ("located", "uncertain", "failed"))
     click.echo(", ".join(totals), err=True)
     sys.exit(1 if counts["failed"] else 0)
+
+
+@click.command()
+@click.argument("map_path", metavar="MAP", type=flags.PATH)
+@click.argument("paths", metavar="PHOTO...", nargs=-1, required=True, type=flags.PATH)
+@flags.camera_height
+@flags.camera
+@flags.scale
+@flags.model
+def index(
+    map_path: Path,
+    paths: tuple[Path, ...],
+    camera_height: float | None,
+    camera: str | None,
+    metres_per_pixel: float | None,
+    model: Path | None,
+) -> None:
+    """Index a whole map now, so that photos like these need not wait for it.
+
+    A stopped run goes on where it was. Several runs at once share the work.
+    """
+    from inference import Locator
+    from localization.sites import read_profiles
+
+    profiles = read_profiles(_settings_of(map_path))
+    options = LocateOptions(camera=camera, camera_height_m=camera_height, profiles=profiles)
+    with Locator(map_path, metres_per_pixel, model, Bars()) as locator:
+        for path in paths:
+            locator.index(path, options)
+    click.echo(printable(f"{map_path} is indexed."))
+
+
+def _settings_of(map_path: Path) -> Path:
+    return map_path.absolute().with_name("site.json")
 
 
 def _without(
@@ -220,4 +254,4 @@ def _plain(value: Any) -> str:
     return "unknown" if value is None else f"{value:.10g}" if type(value) is float else str(value)
 
 
-COMMANDS: list[click.Command] = [locate, inspect]
+COMMANDS: list[click.Command] = [locate, index, inspect]

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from tqdm import tqdm
-
 
 class Bars:
     """One bar for each labelled run of steps. A log gets one line for it."""
@@ -18,6 +16,8 @@ class Bars:
         if label not in self._open:
             if done >= total:
                 return
+            from tqdm import tqdm
+
             self._open[label] = tqdm(desc=label, total=total, unit="", disable=None, leave=False)
             if not sys.stderr.isatty():
                 print(f"{label} ({total})", file=sys.stderr)
@@ -29,6 +29,8 @@ class Bars:
 
 def say(line: str) -> None:
     """Print to standard output at once, clear of any bar."""
+    from tqdm import tqdm
+
     tqdm.write(line, file=sys.stdout)
     sys.stdout.flush()
 

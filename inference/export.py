@@ -3,12 +3,14 @@
 import contextlib
 import io
 import logging
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+from onnxscript import opset18 as op
 from torch import Tensor, nn
 
 from inference.agplace.network import Agplace
@@ -89,6 +91,12 @@ def _pixels(*shape: int) -> Tensor:
     return torch.zeros(shape, dtype=torch.uint8)
 
 
+def _gelu(x: Any, approximate: str = "none") -> Any:
+    """Spelt in the one order that ONNX Runtime fuses into a single pass."""
+    root, one, half = (op.CastLike(each, x) for each in (math.sqrt(2), 1.0, 0.5))
+    return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root)), one)), half)
+
+
 def _export(module: nn.Module, inputs: Inputs, outputs: list[str], path: Path) -> None:
     free = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _, axes in inputs.values())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -103,6 +111,7 @@ def _export(module: nn.Module, inputs: Inputs, outputs: list[str], path: Path) -
             dynamic_shapes=(free,) if any(free) else None,
             opset_version=18,
             dynamo=True,
+            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
         )
     assert program is not None
     with replacing(path) as scratch:

@@ -20,6 +20,7 @@ from localization.engines import Engine, Vision
 from localization.errors import CrossfixError, GpuOutOfMemory, InternalError, full_disk
 from localization.field import Fields
 from localization.ground.learned import LearnedField
+from localization.indexing import index_for
 from localization.known import Reference, site_references
 from localization.levels import Levels
 from localization.maps import open_map
@@ -28,12 +29,14 @@ from localization.photos import read_photo
 from localization.pipeline import Finding, find_in
 from localization.places.index import PlaceIndex
 from localization.positions import Position
+from localization.query import Query
 from localization.references import References
 from localization.rendering import expected_candidate
 from localization.results import Result
 from localization.roadmaps import road_map_for
 from localization.shortlists import Layer
 from localization.sites import read_site
+from localization.stores import Peers, Store, maps_folder
 from localization.tiles import Progress
 from localization.timelines import group_walks
 from localization.walks import settle
@@ -50,7 +53,7 @@ class Locator:
     `map_path` is a file, or a folder of adjoining ones. `metres_per_pixel` is for a map with no
     georeference, `model` is a folder of weights, and `references` is a site folder of photos with
     accepted poses. Raises CrossfixError if one of them cannot be used. The map's index goes
-    into the cache, or into `index_folder`.
+    into the cache, or into `index_folder`. A worker shares that work with its `peers`.
 
     The map is imagery, a road map or an extract. `road_map` adds one of the last two to imagery.
     """
@@ -64,9 +67,11 @@ class Locator:
         references: AnyPath | None = None,
         index_folder: Path | None = None,
         road_map: AnyPath | None = None,
+        peers: Peers | None = None,
     ) -> None:
         self._progress = progress or (lambda *_: None)
-        self._model, self._index_folder = model, index_folder
+        self._model = model
+        self._store = Store(self._progress, index_folder or maps_folder(), peers)
         self._runtime: Runtime | None = None
         self._threads, self.model_name = _numpy_threads(), _NO_NETWORK
         with ExitStack() as stack:
@@ -81,9 +86,10 @@ class Locator:
                 layers["road_map"] = Levels(stack.enter_context(open_map(file, scale)))
             self.engine = Engine(layers, cache(self._load_vision))
             if "imagery" in layers or model is not None or places_path(model):
-                folder = self.engine.fields.folder
+                # Now, so that a damaged model is refused before the first photo.
+                self.engine.vision()
                 if network := load_places(model, self.runtime):
-                    self.engine.places = PlaceIndex(layers, network, self._progress, folder)
+                    self.engine.places = PlaceIndex(layers, network, self._store)
             if references is not None:
                 self.use_references(site_references(read_site(references), self.map.frame))
             self._maps = stack.pop_all()
@@ -98,11 +104,17 @@ class Locator:
     def _load_vision(self) -> Vision:
         runtime, levels = self.runtime, self.engine.levels
         head, self.model_name = load_head(self._model, runtime.weights)
-        fields, learned = Fields(levels, runtime, self._progress, self._index_folder), None
+        fields, learned = Fields(levels, runtime, self._store), None
         if network := load_network(self._model, runtime):
-            learned = LearnedField(levels, network, self._progress, fields.folder)
+            learned = LearnedField(levels, network, self._store)
         known = References(self.map.frame, runtime, head, self._progress)
-        return Vision(fields, head, known, learned)
+
+        @cache
+        def aerial() -> Fields:
+            rough = runtime.for_air
+            return fields if rough is runtime else Fields(levels, rough, self._store)
+
+        return Vision(fields, aerial, head, known, learned)
 
     def __enter__(self) -> "Locator":
         return self
@@ -157,6 +169,11 @@ class Locator:
                 )
                 ready.update(zip(walk, results, strict=True))
             yield ready.pop(index)
+
+    def index(self, photo_path: AnyPath, options: LocateOptions = _DEFAULTS) -> None:
+        """Indexes the whole map now, for photos like this one. Raises CrossfixError."""
+        with self._threads.limit(limits=1):
+            index_for(self.engine, Query.of(read_photo(photo_path), self.map.frame, options))
 
     def expected_view(self, result: Result, index: int = 0, width: int = 640) -> Pixels:
         """What the map leads one to expect from a candidate, as (rows, columns, 3)."""

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from inference.runtimes import load_runtime
+from inference.runtimes import Runtime, load_runtime
 from inference.weights import find_weights
 from localization.arrays import Floats
 from localization.cameras import LEVEL_RAD, Camera, Pinhole
@@ -34,6 +34,7 @@ from localization.simulator.options import LAYOUTS, SEASONS, WEATHERS, SiteOptio
 from localization.simulator.scenes import Scene
 from localization.simulator.shots import plan_walks
 from localization.simulator.stages import Stage, set_stage
+from localization.stores import Store
 from localization.topviews import Picture
 
 _FIRST_SEED = 100
@@ -50,7 +51,7 @@ class _Example:
     """For each token: the share of ground, the share of things, and the log of its distance."""
 
 
-def prime(encoder: Encoder, sites: int) -> Head:
+def prime(encoder: Runtime, sites: int) -> Head:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1, "blas"):
         examples: dict[Path, list[_Example]] = {}
         for index in tqdm(range(sites), "Simulating"):
@@ -66,7 +67,9 @@ def prime(encoder: Encoder, sites: int) -> Head:
             # Many real maps are coarser than the simulator's.
             stage = set_stage(folder, options, pixel_m=0.5 if index % 3 == 1 else 0.25)
             examples[folder / "map.tif"] = list(_examples(encoder, stage))
-        head = _probes(encoder.key, [each for own in examples.values() for each in own])
+        head = _probes(
+            encoder.weights.sha256[:16], [each for own in examples.values() for each in own]
+        )
         pairs = (
             _pairs(encoder, head, path, own) for path, own in tqdm(examples.items(), "Pairing")
         )
@@ -156,7 +159,7 @@ def _probes(trunk: str, examples: list[_Example]) -> Head:
 
 def _pairs(encoder: Encoder, head: Head, map_path: Path, examples: list[_Example]) -> Pairs:
     with open_map(map_path) as overhead:
-        field = ground_field(Fields(Levels(overhead), encoder, lambda *_: None))
+        field = ground_field(Fields(Levels(overhead), encoder, Store()))
         views = (
             (
                 GroundView.of(encoder, head, sight(head, each.query, each.tokens), each.tokens),

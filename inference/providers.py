@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from localization.errors import BadOption, ProviderUnavailable
+from localization.errors import BadOption, ModelUnavailable, ProviderUnavailable
 
 NAMES = {
     "cpu": "CPUExecutionProvider",
@@ -26,12 +26,15 @@ class Choice:
     provider: str = "auto"
     """`auto` takes CUDA if it loads, and else the CPU."""
     precision: str = "fp32"
+    exact: bool = False
+    """Whether the precision was asked for, and so holds for photos from the air too."""
 
     @classmethod
     def from_environment(cls) -> "Choice":
         provider = os.environ.get("CROSSFIX_PROVIDER", "").lower() or "auto"
         usual = "fp16" if provider == "tensorrt" else "fp32"
-        return cls(provider, os.environ.get("CROSSFIX_PRECISION", "").lower() or usual)
+        asked = os.environ.get("CROSSFIX_PRECISION", "").lower()
+        return cls(provider, asked or usual, bool(asked))
 
     def __post_init__(self) -> None:
         if self.provider not in ("auto", *NAMES):
@@ -39,7 +42,7 @@ class Choice:
         if self.precision not in (PRECISIONS if self.provider == "tensorrt" else PRECISIONS[:1]):
             raise BadOption(
                 f"The provider {self.provider} has no precision {self.precision!r}.",
-                "All have fp32, and tensorrt also fp16 and int8.",
+                "All have fp32, and tensorrt also fp16 and int8. `crossfix export` makes the rest.",
             )
 
 
@@ -67,7 +70,13 @@ def open_session(
     # Idle threads would spin on the cores that the search needs next.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if provider == "cpu":
-        return onnxruntime.InferenceSession(model, settings, [NAMES["cpu"]])
+        try:
+            return onnxruntime.InferenceSession(model, settings, [NAMES["cpu"]])
+        except Exception as error:  # Its errors have no common base.
+            raise ModelUnavailable(
+                f"{model} is damaged, or too new for this ONNX Runtime.",
+                "Copy the model's folder whole. In the cache, remove the file.",
+            ) from error
     # Its default search for the best convolution is repeated for every new shape.
     cuda = (NAMES["cuda"], {"cudnn_conv_algo_search": "HEURISTIC"})
     wanted = [cuda] if provider == "cuda" else [(NAMES[provider], options or {}), cuda]
@@ -77,7 +86,7 @@ def open_session(
         # A provider whose libraries are missing is left out with only a warning.
         if session.get_providers()[0] == NAMES[provider]:
             session.run(None, warm_up)
-    except Exception as error:  # Its errors have no common base.
+    except Exception as error:
         raise unavailable(provider, " ".join(str(error).split())[-300:]) from error
     if session.get_providers()[0] != NAMES[provider]:
         raise unavailable(provider, "its libraries did not load")

@@ -26,6 +26,7 @@ def publish(model: stored.Model = None) -> None:
     name, folder = stored.load_head(model, weights)[1], folder_of(stored.model_id(model))
     parts = {
         stored.GRAPH_FILE: graph_of(weights),
+        stored.QUICK_GRAPH_FILE: graph_of(weights.quick) if weights.quick else None,
         HEAD_FILE: stored.head_path(model),
         stored.CALIBRATION_FILE: weights.calibration,
     }

@@ -5,10 +5,11 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock
@@ -34,7 +35,8 @@ _ANY = Choice()
 
 class Runtime(ABC):
     def __init__(self, weights: Weights, choice: Choice, provider: str) -> None:
-        self.weights, self.provider, self.precision = weights, provider, choice.precision
+        self.weights, self.provider, self._choice = weights, provider, choice
+        self.precision = weights.precision
         # A CPU gains nothing from a batch.
         self.batch = 1 if provider == "cpu" else TURNS
         self.device = CPU if provider == "cpu" else _search_device(choice)
@@ -42,6 +44,11 @@ class Runtime(ABC):
     @property
     def key(self) -> str:
         return self.weights.sha256[:16] + ("" if self.precision == "fp32" else self.precision)
+
+    @cached_property
+    def for_air(self) -> "Runtime":
+        """May be rougher: the pixels verify each place that it finds for a photo from the air."""
+        return self
 
     @abstractmethod
     def run(self, batch: Pixels) -> list[Floats]:
@@ -94,15 +101,29 @@ class OnnxRuntime(Runtime):
         self.graph = graph_of(weights)
         wanted = choice.provider
         if wanted == "auto":
-            wanted = "cuda" if providers.is_offered("cuda") else "cpu"
+            on_gpu = providers.is_offered("cuda") and weights.precision != "int8"
+            wanted = "cuda" if on_gpu else "cpu"
+        if wanted != "cpu" and weights.precision == "int8":
+            raise providers.unavailable(wanted, "an int8 export is for the CPU")
         try:
-            self._session = providers.open_session(self.graph, wanted, _WARM_UP)
+            if wanted != "cpu":
+                self._session = providers.open_session(self.graph, wanted, _WARM_UP)
         except ProviderUnavailable as error:
             if choice.provider != "auto":
                 raise
             log.warning("Running on the CPU. %s", error)
-            self._session, wanted = providers.open_session(self.graph, "cpu", _WARM_UP), "cpu"
+            wanted = "cpu"
         super().__init__(weights, choice, wanted)
+
+    @cached_property
+    def _session(self) -> Any:
+        """A CPU's is opened on first use, since photos from the air may need only `for_air`."""
+        return providers.open_session(self.graph, "cpu", _WARM_UP)
+
+    @cached_property
+    def for_air(self) -> Runtime:
+        quick = self.weights.quick if self.provider == "cpu" and not self._choice.exact else None
+        return OnnxRuntime(quick, Choice("cpu")) if quick else self
 
     def run(self, batch: Pixels) -> list[Floats]:
         return self._session.run(None, {"rgb": batch})
@@ -151,12 +172,17 @@ def graph_of(weights: Weights) -> Path:
     if weights.is_onnx:
         return weights.path
     frozen = weights.frozen_blocks
-    name = f"trunk-{GRAPH_VERSION}{'' if frozen is None else f'-{frozen}'}.onnx"
+    name = f"trunk-{GRAPH_VERSION}{'' if frozen is None else f'-{frozen}'}-{weights.precision}.onnx"
 
     def export(path: Path) -> None:
-        from inference.export import export_trunk
+        if weights.precision == "fp32":
+            from inference.export import export_trunk
 
-        export_trunk(trunk_of(weights), frozen, path)
+            export_trunk(trunk_of(weights), frozen, path)
+        else:
+            from inference.precisions import convert
+
+            convert(graph_of(replace(weights, precision="fp32")), weights.precision, path)
 
     return exported(cache_dir() / "models" / weights.sha256[:16] / name, export)
 

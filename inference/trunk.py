@@ -73,10 +73,15 @@ class Trunk(nn.Module):
         """(batch, rows, columns, 3) in 0..255, to (batch, 1 + patches, width) with CLS first."""
         patches = self.patches(((rgb.float() - self.mean) / self.std).permute(0, 3, 1, 2))
         side = self.trained_side
-        grid = self.positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        patches = patches + functional.interpolate(grid, patches.shape[2:], mode="bicubic")
+        # Resizing each axis by a matrix is the same, and ONNX Runtime is 20 times as fast at it.
+        identity = torch.eye(side, device=rgb.device)[None, None]
+        down, across = (
+            functional.interpolate(identity, (length, side), mode="bicubic")[0, 0]
+            for length in patches.shape[2:]
+        )
+        grid = across @ (down @ self.positions[0, 1:].view(side, -1)).unflatten(1, (side, -1))
         cls = (self.cls + self.positions[:, :1]).expand(rgb.shape[0], -1, -1)
-        return torch.cat([cls, patches.flatten(2).transpose(1, 2)], dim=1)
+        return torch.cat([cls, patches.flatten(2).transpose(1, 2) + grid.flatten(0, 1)], dim=1)
 
     def tapped(self, rgb: Tensor, frozen_blocks: int) -> tuple[Tensor, Tensor]:
         """The tokens, and the early ones: those after the frozen blocks, behind one more row.

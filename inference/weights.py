@@ -24,9 +24,10 @@ _RESNET_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c6
 WORK_FOLDER = "unfinished"
 # A folder that runs without torch has these two in its place.
 GRAPH_FILE, MANIFEST_FILE = "trunk.onnx", "model.json"
+QUICK_GRAPH_FILE = "trunk-int8.onnx"
 CALIBRATION_FILE = "calibration.flatbuffers"
 # Raise it when the exported graph changes.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 FOLDER_HINT = (
     f"Put {TRUNK_FILE} from huggingface.co/{DEFAULT_MODEL} in a folder, "
     "and name the folder with --model or CROSSFIX_MODEL."
@@ -42,10 +43,18 @@ class Weights:
     """Of the safetensors file, also where `path` is its export."""
     frozen_blocks: int | None = None
     """After which a trained network takes over."""
+    precision: str = "fp32"
 
     @property
     def is_onnx(self) -> bool:
-        return self.path.name == GRAPH_FILE
+        return self.path.suffix == ".onnx"
+
+    @property
+    def quick(self) -> "Weights | None":
+        """In int8, for the one trunk that is known to bear it. It ruins some larger ones."""
+        path = self.path.with_name(QUICK_GRAPH_FILE) if self.is_onnx else self.path
+        usable = self.sha256 == _DEFAULT_SHA256 and self.precision == "fp32" and path.is_file()
+        return Weights(path, self.sha256, precision="int8") if usable else None
 
     @property
     def calibration(self) -> Path | None:
@@ -77,7 +86,8 @@ def _find_trunk(model: Model) -> Weights:
         if (folder / TRUNK_FILE).is_file():
             return Weights(folder / TRUNK_FILE, _sha256(folder / TRUNK_FILE))
         if (folder / GRAPH_FILE).is_file():
-            return Weights(folder / GRAPH_FILE, _manifest(folder)["trunk"])
+            manifest = _manifest(folder)
+            return Weights(folder / GRAPH_FILE, manifest["trunk"], None, manifest["precision"])
         if not (folder / HEAD_FILE).is_file():
             raise ModelUnavailable(f"There is no {TRUNK_FILE} in {folder}.", FOLDER_HINT)
     path = cache_dir() / "models" / _DEFAULT_SHA256[:16] / TRUNK_FILE
@@ -136,8 +146,8 @@ def model_id(model: Model = None) -> str:
 
 def _manifest(folder: Path) -> dict[str, str]:
     try:
-        manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
-        return {key: str(manifest[key]) for key in ("name", "trunk")}
+        manifest = {"precision": "fp32"} | json.loads((folder / MANIFEST_FILE).read_bytes())
+        return {key: str(manifest[key]) for key in ("name", "trunk", "precision")}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelUnavailable(
             f"{folder / MANIFEST_FILE} is missing or damaged.", "Copy the model's folder whole."

@@ -20,6 +20,8 @@ class Vision:
     """The parts that need the image network."""
 
     fields: Fields
+    aerial: Callable[[], Fields]
+    """The same for photos from the air, whose encoder may be a quicker one."""
     head: Head
     references: References
     learned: LearnedField | None = None
@@ -50,6 +52,10 @@ class Engine:
     @property
     def fields(self) -> Fields:
         return self.vision().fields
+
+    @property
+    def aerial(self) -> Fields:
+        return self.vision().aerial()
 
     @property
     def head(self) -> Head:

@@ -3,16 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
 
 import numpy as np
 
 from localization.arrays import Floats
 from localization.encoding import TOKEN_PX, Encoder, Tokens, unit
 from localization.errors import BadOption, NoFeatures
-from localization.folders import cache_dir
 from localization.levels import Box, Levels
-from localization.tiles import MARGIN, TILE, Arrays, Progress, Tile, TileCache, read_tile
+from localization.stores import Store, TileCache
+from localization.tiles import MARGIN, TILE, Arrays, Tile, read_tile
 
 # Raise it when a cached tile would no longer be the same.
 _CACHE_VERSION = 1
@@ -21,6 +20,7 @@ _TILES_KEPT = 512
 _SAMPLE_TILES = 12
 _WINDOWS_KEPT = 8
 _CONTRAST_TOKENS = 3
+CONTRAST_REACH = 4 * _CONTRAST_TOKENS
 AXES = 128
 MAX_SEARCH_CELLS = 500_000
 
@@ -51,26 +51,18 @@ def contrast(tokens: Tokens) -> Tokens:
 
 class Field:
     def __init__(
-        self,
-        levels: Levels,
-        encoder: Encoder,
-        metres_per_pixel: float,
-        progress: Progress,
-        folder: Path,
+        self, levels: Levels, encoder: Encoder, metres_per_pixel: float, store: Store
     ) -> None:
         self.metres_per_pixel, self.device = metres_per_pixel, encoder.device
         self.cell_m = TOKEN_PX * metres_per_pixel
         self.bounds = levels.bounds(self.cell_m)
-        self._levels, self._encoder = levels, encoder
+        self._levels, self._encoder, self.store = levels, encoder, store
         name = f"{encoder.key}-{metres_per_pixel:.5g}-{_CACHE_VERSION}"
         label = f"Indexing the map at {metres_per_pixel:.2g} m a pixel"
-        self._cache = TileCache(
-            folder / levels.map.fingerprint / name, self._encode, label, progress
-        )
+        self._cache = TileCache(store, levels, name, self._encode, label)
+        self.folder = self._cache.folder
         self._projected = lru_cache(_TILES_KEPT)(self._project_tile)
-        self.read_contrast = lru_cache(_WINDOWS_KEPT)(
-            lambda box: contrast(self.read(box, self.projection))
-        )
+        self.read_contrast = lru_cache(_WINDOWS_KEPT)(self.contrast_in)
 
     @cached_property
     def projection(self) -> Projection:
@@ -123,6 +115,9 @@ class Field:
             window.valid[shared.within(box)] = tokens.valid[shared.within(tile_box)]
         return window
 
+    def contrast_in(self, box: Box) -> Tokens:
+        return contrast(self.read(box, self.projection))
+
     def _project_tile(self, tile: Tile, projection: Projection) -> Tokens:
         tokens = self._load(tile)
         features = np.zeros((TILE, TILE, projection.axes.shape[1]), np.float32)
@@ -150,12 +145,10 @@ class Field:
 class Fields:
     """One map at every scale that a photo may ask for. Scales are powers of two."""
 
-    def __init__(
-        self, levels: Levels, encoder: Encoder, progress: Progress, folder: Path | None = None
-    ) -> None:
-        self.levels, self.encoder, self.folder = levels, encoder, folder or cache_dir() / "maps"
+    def __init__(self, levels: Levels, encoder: Encoder, store: Store) -> None:
+        self.levels, self.encoder, self.store = levels, encoder, store
         self.frame = levels.map.frame
-        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, progress, self.folder))
+        self._at = lru_cache(8)(lambda scale: Field(levels, encoder, scale, store))
 
     def nearest(self, cell_m: float) -> Field:
         """The field whose cells are nearest to that size, short of enlarging the map by over 2."""

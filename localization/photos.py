@@ -70,7 +70,9 @@ class Photo:
             factor = int(max(image.size) / max(1, long_side_px) / 2)
             small = image.reduce(factor) if factor > 1 and image.mode in _REDUCIBLE else image
             rgb = _upright(_to_rgb(small), image.getexif().get(Base.Orientation))
-        return resize(rgb, max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+        width, height = (max(1, round(side * scale)) for side in (self.width, self.height))
+        # An odd side may decode one pixel longer, and resampling that costs as much as decoding.
+        return rgb if max(rgb.shape[:2]) == max(width, height) else resize(rgb, width, height)
 
     @cached_property
     def sphere(self) -> SphereCrop | None:

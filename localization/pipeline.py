@@ -21,7 +21,7 @@ from localization.options import LocateOptions
 from localization.photos import Photo, read_photo
 from localization.positions import Position
 from localization.profiles import CameraKind
-from localization.query import AIR_HEIGHT_M, Query
+from localization.query import Query
 from localization.references import SAME_PLACE_M
 from localization.results import Candidate, Result, Sensor
 from localization.scans.files import is_scan
@@ -150,10 +150,9 @@ def _by_kind(engine: Engine, query: Query) -> Finding:
 
 
 def _from_air(engine: Engine, query: Query, kind: CameraKind) -> Finding:
-    # A height for cameras on the ground was meant for the other photos in the folder.
-    if (query.height_m or 0) < AIR_HEIGHT_M and not query.height_tagged:
-        query = replace(query, height_m=None)
-    finding = Finding(query, kind, AerialSearch(engine.fields, query).run(), aloft=True)
+    search = AerialSearch(engine.aerial, query)
+    query = search.query
+    finding = Finding(query, kind, search.run(), aloft=True)
     if finding.located:
         return finding
     for firm, anchor in engine.references.anchors(query):

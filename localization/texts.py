@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from localization.errors import BadOption
 
 
 def decode(content: bytes) -> str:
+    # Here, since it takes longer to load than all the rest of `--help`.
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 

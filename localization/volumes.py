@@ -13,7 +13,7 @@ from localization.devices import CPU, Device
 from localization.encoding import Tokens
 from localization.frames import turn
 
-_VOTE_SIMILARITY = 0.25
+VOTE_SIMILARITY = 0.25
 _LEAST_SHARE = 0.15
 
 
@@ -134,10 +134,10 @@ def vote(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device 
     y, x = np.nonzero(window.valid)
     volume = np.zeros((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
     similarity = (xp.asarray(view.features) @ xp.asarray(window.features[window.valid]).T).ravel()
-    pairs = xp.flatnonzero(similarity > _VOTE_SIMILARITY)
+    pairs = xp.flatnonzero(similarity > VOTE_SIMILARITY)
     if not len(pairs):
         return volume
-    weights = (similarity[pairs] - _VOTE_SIMILARITY).astype(float) / (1 - _VOTE_SIMILARITY)
+    weights = (similarity[pairs] - VOTE_SIMILARITY).astype(float) / (1 - VOTE_SIMILARITY)
     points, cells = xp.divmod(pairs, len(y))
     # Votes may fall up to one margin outside the window.
     shape = (rows + 2 * margin, columns + 2 * margin)
@@ -145,8 +145,10 @@ def vote(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device 
     for heading, offsets in enumerate(view.offsets(cell_m, headings)):
         targets = flat_cells - xp.asarray(offsets @ (1, shape[1]))[points]
         votes = on.to_host(xp.bincount(targets, weights, math.prod(shape))).reshape(shape)
-        on_map = np.maximum(_share_on_map(offsets, margin, window.valid), _LEAST_SHARE)
-        volume[heading] = votes[2 * margin : rows, 2 * margin : columns] / np.sqrt(on_map)
+        volume[heading] = votes[2 * margin : rows, 2 * margin : columns]
+        if len(y) < window.valid.size:
+            on_map = _share_on_map(offsets, margin, window.valid)
+            volume[heading] /= np.sqrt(np.maximum(on_map, _LEAST_SHARE))
     return volume / len(view.points_m)
 
 

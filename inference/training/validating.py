@@ -36,6 +36,7 @@ from localization.ground.views import GroundView
 from localization.levels import Levels
 from localization.photos import read_photo
 from localization.query import Query
+from localization.stores import Store
 from localization.tiles import Progress, Tile
 
 _ON_TRIAL = Trust(0.7, 1, 0.5, 1e-3)
@@ -86,8 +87,8 @@ def try_out(
     rng, done = np.random.default_rng(0), 0
     for overhead, own in groupby(examples, lambda example: example.overhead):
         with overhead.open() as opened, threadpool_limits(1, "blas"):
-            fields = Fields(Levels(opened), runtime, lambda *_: None)
-            learned = LearnedField(fields.levels, network, lambda *_: None, fields.folder)
+            fields = Fields(Levels(opened), runtime, Store())
+            learned = LearnedField(fields.levels, network, fields.store)
             for example in own:
                 progress("Validating", done, len(examples))
                 done += 1

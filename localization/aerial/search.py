@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from localization.aerial.atlas import atlas_of, is_worth_it
 from localization.aerial.fitting import belief_about
 from localization.aerial.lifting import AerialView
 from localization.aerial.places import (
@@ -25,7 +26,7 @@ from localization.errors import MapTooCoarse, NoFeatures
 from localization.field import Field, Fields
 from localization.frames import turn
 from localization.levels import Box
-from localization.query import Query
+from localization.query import AIR_HEIGHT_M, Query
 from localization.topviews import view_size_m
 from localization.volumes import peaks, ridge, vote
 
@@ -35,6 +36,8 @@ _HEADINGS = 36
 _CHUNK_CELLS = 160
 # A place this alike may be the leader's twin, so it is checked before the leader is believed.
 _RIVAL_SCORE = 0.7
+# A better height or tilt makes the right place stand out more, so weaker late peaks are chance.
+_LATE_SCORE = 0.8
 _TILTS_RAD = [math.radians(degrees) for degrees in (0, 25, 45, 60)]
 _LEANING_RAD = math.radians(9)
 _USUAL_HEIGHT_M = 100.0
@@ -59,27 +62,39 @@ class _Round:
 
 class AerialSearch:
     def __init__(self, fields: Fields, query: Query) -> None:
-        self._fields, self._query = fields, query
+        # A height for cameras on the ground was meant for the other photos in the folder.
+        if (query.height_m or 0) < AIR_HEIGHT_M and not query.height_tagged:
+            query = replace(query, height_m=None)
+        self._fields, self.query = fields, query
+        self._native_m = 2 * fields.levels.finest_m * TOKEN_PX
         self._views: dict[tuple[float, int], AerialView] = {}
         self._places: list[Place] = []
+        self._filed: set[Field] = set()
 
     def run(self) -> list[Guess]:
         for round_ in self._rounds():
             found = [place for camera in round_.cameras for place in self._search(camera, round_)]
             self._verify(distinct(sorted(found, key=lambda place: -place.prominence)))
             # Part of a tilted photo can match as if it looked down, so a fair match is no end.
-            one_tilt = self._query.tilt_rad is None and not any(
+            one_tilt = self.query.tilt_rad is None and not any(
                 each.tilt_rad for each in round_.cameras
             )
-            ranked = rank(weigh(self._places, self._query.prior))
+            ranked = rank(weigh(self._places, self.query.prior))
             if sum(each.confidence_pose for each in ranked) > (
                 _FOUND_AT_ONE_TILT if one_tilt else _FOUND
             ):
                 break
-        return weigh(self._places, self._query.prior)
+        return weigh(self._places, self.query.prior)
+
+    def index(self) -> None:
+        """The whole map, at the scale of the first round."""
+        field = self._field_for(view_size_m(next(self._rounds()).cameras[0]), _VIEW_TOKENS)
+        field.prepare([field.bounds])
+        if is_worth_it(field, field.bounds):
+            atlas_of(field)
 
     def _rounds(self) -> Iterator[_Round]:
-        query = self._query
+        query = self.query
         tilts = _TILTS_RAD if query.tilt_rad is None else [query.tilt_rad]
         scopes = (False,) if query.prior.xy_m is None else (True, False)
         height_m = query.height_m or _USUAL_HEIGHT_M
@@ -114,25 +129,29 @@ class AerialSearch:
         if not self._places:
             yield _Round(cameras([height_m], tilts[:1]), False)
 
+    def _field_for(self, size_m: float, view_tokens: int) -> Field:
+        # Indexing the map enlarged takes long, so only a tagged height is worth it.
+        least_m = 0 if self.query.height_m else self._native_m
+        return self._fields.nearest(max(size_m / view_tokens, least_m))
+
     def _search(self, camera: Camera, round_: _Round) -> list[Place]:
         size_m = view_size_m(camera)
-        # Indexing the map enlarged takes long, so only a tagged height is worth it.
-        native_m = 2 * self._fields.levels.finest_m * TOKEN_PX
-        least_m = 0 if self._query.height_m else native_m
-        field = self._fields.nearest(max(size_m / round_.view_tokens, least_m))
+        field = self._field_for(size_m, round_.view_tokens)
         side = min(round_.view_tokens, round(math.sqrt(2) * size_m / field.cell_m))
         if side < _MIN_VIEW_TOKENS and round_.required:
             raise self._too_coarse(size_m)
         box = self._box(camera, field, round_.nearby, overhang=side // 3)
-        if box is None or side < _MIN_VIEW_TOKENS or box.area > round_.max_cells:
+        if box is None or side < _MIN_VIEW_TOKENS:
             return []
-        if field.cell_m < 0.75 * native_m and round_.max_cells == _LONG_SHOT_CELLS:
+        if box.area > round_.max_cells and field not in self._filed:
+            return []
+        if field.cell_m < 0.75 * self._native_m and round_.max_cells == _LONG_SHOT_CELLS:
             return []
         if size_m > 2 * self._fields.frame.size_m.max() and not round_.required:
             return []
         key = (camera.tilt_rad, side)
         if key not in self._views:
-            picture = self._query.picture
+            picture = self.query.picture
             self._views[key] = AerialView.of(self._fields.encoder, picture, camera, size_m / side)
         if not self._views[key].tokens.valid.any():
             return []
@@ -154,7 +173,7 @@ class AerialSearch:
 
     def _box(self, camera: Camera, field: Field, nearby: bool, overhang: int) -> Box | None:
         """Where the middle of the view may lie. It may be `overhang` cells off the map."""
-        prior, outline = self._query.prior, camera.footprint()
+        prior, outline = self.query.prior, camera.footprint()
         ahead_m = float(np.linalg.norm(outline.min(axis=0) + outline.max(axis=0))) / 2
         if nearby:
             box = prior.nearby(field.cell_m, slack_m(camera), ahead_m + overhang * field.cell_m)
@@ -166,11 +185,17 @@ class AerialSearch:
         self, camera: Camera, view: AerialView, field: Field, box: Box
     ) -> Iterator[tuple[float, tuple[Camera, ...]]]:
         """Each peak's score, with its pose and then the best poses at nearby headings."""
-        field.require_searchable(box.grow(_VIEW_TOKENS // 2))
-        field.prepare([box.grow(_VIEW_TOKENS // 2)])
-        lifted = view.lift(field.projection, camera.height_m)
-        for chunk in box.split(_CHUNK_CELLS):
-            window = field.read_contrast(chunk.grow(lifted.margin(field.cell_m)))
+        if is_worth_it(field, box):
+            atlas, lifted = atlas_of(field), view.lift(field.projection, camera.height_m)
+            chunks, read = atlas.regions(lifted, field.cell_m, box), atlas.read
+            self._filed.add(field)
+        else:
+            field.require_searchable(box.grow(_VIEW_TOKENS // 2))
+            field.prepare([box.grow(_VIEW_TOKENS // 2)])
+            lifted = view.lift(field.projection, camera.height_m)
+            chunks, read = box.split(_CHUNK_CELLS), field.read_contrast
+        for chunk in chunks:
+            window = read(chunk.grow(lifted.margin(field.cell_m)))
             volume = vote(lifted, window, field.cell_m, _HEADINGS, field.device)
             for peak in peaks(volume, KEPT, cells=2, headings=2):
                 poses = []
@@ -182,7 +207,8 @@ class AerialSearch:
                 yield float(volume[peak]), tuple(poses)
 
     def _verify(self, found: list[Place]) -> None:
-        least = 0.0
+        least = _LATE_SCORE * max((place.prominence for place in self._places), default=0)
+        settled = False
         for place in found:
             if place.prominence >= least:
                 check = self._check(place.check.camera)
@@ -193,11 +219,12 @@ class AerialSearch:
                     )
                 place = replace(place, check=check)
             self._places.append(place)
-            if not least and is_located(rank(weigh(self._places, self._query.prior))):
-                least = _RIVAL_SCORE * place.prominence
+            if place.check.agreement and not settled:
+                settled = is_located(rank(weigh(self._places, self.query.prior)))
+                least = max(least, settled * _RIVAL_SCORE * place.prominence)
 
     def _check(self, guess: Camera) -> Check:
-        levels, query = self._fields.levels, self._query
+        levels, query = self._fields.levels, self.query
         check = verify(levels, query.picture, guess, belief_about(query, guess))
         if query.tilt_rad is None and not guess.tilt_rad and check.camera.tilt_rad > _LEANING_RAD:
             # It does not look straight down after all, and that belief held the fit back.

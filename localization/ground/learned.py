@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -21,7 +20,8 @@ from localization.levels import Box, Levels
 from localization.odometry import Sighting
 from localization.priors import Prior
 from localization.query import Query
-from localization.tiles import MARGIN, TILE, Arrays, Progress, Tile, TileCache, read_tile
+from localization.stores import Store, TileCache
+from localization.tiles import MARGIN, TILE, Arrays, Tile, read_tile
 from localization.volumes import Lifted, correlate
 
 PIXEL_M, TILE_M = TOKEN_M / TOKEN_PX, TILE * TOKEN_M
@@ -52,10 +52,10 @@ def photo_inputs(
 class LearnedField:
     """The map's dense features, and each tile's descriptor and digest."""
 
-    def __init__(self, levels: Levels, network: Network, progress: Progress, folder: Path) -> None:
+    def __init__(self, levels: Levels, network: Network, store: Store) -> None:
         self.network, self._levels, self._bounds = network, levels, levels.bounds(TILE_M)
-        folder = folder / levels.map.fingerprint / f"trained-{network.tuning.network[:16]}"
-        self._cache = TileCache(folder, self._encode, "Indexing the map for the model", progress)
+        name, label = f"trained-{network.tuning.network[:16]}", "Indexing the map for the model"
+        self._cache = TileCache(store, levels, name, self._encode, label)
         self._dense = lru_cache(_TILES_KEPT)(lambda tile: self._cache.load(tile, "dense")["dense"])
         self._descriptor = lru_cache(None)(
             lambda tile: self._cache.load(tile, "descriptor")["descriptor"]

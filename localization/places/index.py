@@ -1,8 +1,8 @@
 """The map as the network sees it, and the search of it for a query's descriptor."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -27,7 +27,8 @@ from localization.places.rosettes import (
 from localization.priors import Prior
 from localization.query import Query
 from localization.shortlists import RADIUS_M, Layer, Shortlist
-from localization.tiles import Arrays, Progress, Tile, TileCache
+from localization.stores import Store, TileCache
+from localization.tiles import Arrays, Tile
 from localization.volumes import Lifted, Stencil
 
 _TILE, _MARGIN, _TILES_KEPT = 96, 16, 256
@@ -52,17 +53,17 @@ def describe(network: Network, query: Query) -> Floats:
 
 
 class PlaceIndex:
-    def __init__(
-        self, layers: Mapping[Layer, Levels], network: Network, progress: Progress, folder: Path
-    ) -> None:
+    def __init__(self, layers: Mapping[Layer, Levels], network: Network, store: Store) -> None:
         self._network, self._layers = network, layers
         self._bounds = next(iter(layers.values())).bounds(CELL_M)
         self._caches: dict[str, TileCache] = {
             layer: TileCache(
-                folder / levels.map.fingerprint / f"places-{layer}-{network.record.network[:16]}",
+                # These tiles are made sooner than they are fetched.
+                replace(store, peers=None),
+                levels,
+                f"places-{layer}-{network.record.network[:16]}",
                 partial(self._encode, layer),
                 "Indexing the map's places",
-                progress,
             )
             for layer, levels in layers.items()
         }
