@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crossfix import accounts, backups, maps, photos, sites, training, web, workers
+from crossfix import accounts, backups, edge, maps, photos, sites, training, web, workers
 from crossfix.doctor import doctor
 from crossfix.upload import upload
 from inference.version import VERSION
@@ -29,7 +29,7 @@ class _Commands(click.Group):
             raise
 
 
-_MODULES = (photos, maps, sites, training, web, accounts, backups, workers)
+_MODULES = (photos, maps, sites, training, edge, web, accounts, backups, workers)
 
 
 @click.group(

@@ -32,6 +32,10 @@ camera = click.option(
     metavar="KIND_OR_PROFILE",
     help=f"What took the photos: {', '.join(CAMERA_KINDS)}, or a profile in site.json.",
 )
+metres = click.option(
+    "--metres", default=5.0, show_default=True, help="A right pose lies within this."
+)
+degrees = click.option("--degrees", default=10.0, show_default=True, help="And within this.")
 references = click.option(
     "--references", type=PATH, metavar="SITE", help="A site folder of photos with accepted poses."
 )

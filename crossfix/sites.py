@@ -94,8 +94,8 @@ def simulate(out: Path, standard: bool, training: bool, **chosen: Any) -> None:
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write an HTML report.",
 )
-@click.option("--metres", default=5.0, show_default=True, help="A right pose lies within this.")
-@click.option("--degrees", default=10.0, show_default=True, help="And within this.")
+@flags.metres
+@flags.degrees
 @click.option("--no-photos", is_flag=True, help="Use only the scans, with their photos' tags.")
 @click.option("--no-scans", is_flag=True, help="Use only the photos.")
 @click.option("--no-imagery", is_flag=True, help="Use only the road map.")
@@ -130,7 +130,7 @@ def evaluate(
     if report and not report.resolve().parent.is_dir():
         raise BadOption(f"There is no folder for {report}.", "Make it first.")
     sites = [
-        _site(folder, metres_per_pixel, camera, camera_height, ignore_priors)
+        site_with(folder, metres_per_pixel, camera, camera_height, ignore_priors)
         for folder in dict.fromkeys(folders)
     ]
     left_out: dict[Sensor | Layer, bool] = {
@@ -168,7 +168,7 @@ def adapt(
     from inference.weights import folder_of, require_new, save_model
 
     require_new(out)
-    site, bars = _site(folder, metres_per_pixel, camera, camera_height, False), Bars()
+    site, bars = site_with(folder, metres_per_pixel, camera, camera_height), Bars()
     with Locator(site.map_path, site.metres_per_pixel, model, bars) as locator:
         done = adapting.adapt(locator, site, bars)
         save_model(out, locator.runtime.weights, done.head, folder_of(model))
@@ -188,12 +188,12 @@ def adapt(
     say(f"Adapting {printable(verdict)}")
 
 
-def _site(
+def site_with(
     folder: Path,
     metres_per_pixel: float | None,
-    camera: str | None,
-    height_m: float | None,
-    ignore_priors: bool,
+    camera: str | None = None,
+    height_m: float | None = None,
+    ignore_priors: bool = False,
 ) -> "Site":
     """With the command's options over those of its site.json."""
     from localization.sites import read_site

@@ -1,8 +1,9 @@
-"""Writes the model as a folder that runs without torch, for a server to hand to its workers."""
+"""Writes the model as a folder that runs without torch, for workers and edge devices."""
 
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,22 @@ def folder_of(model_id: str) -> Path:
 
 
 def publish(model: stored.Model = None) -> None:
+    write_export(model, folder_of(stored.model_id(model)))
+
+
+def write_export(
+    model: stored.Model, folder: Path, precision: str | None = None, student: Path | None = None
+) -> None:
+    """With the trunk in another precision, or with a `student` graph in its place."""
     weights = stored.find_weights(model)
-    name, folder = stored.load_head(model, weights)[1], folder_of(stored.model_id(model))
-    parts = {
-        stored.GRAPH_FILE: graph_of(weights),
-        stored.QUICK_GRAPH_FILE: graph_of(weights.quick) if weights.quick else None,
-        HEAD_FILE: stored.head_path(model),
-        stored.CALIBRATION_FILE: weights.calibration,
-    }
+    (head, name), trunk = stored.load_head(model, weights), weights.sha256
+    precision, parts = precision or weights.precision, {}
+    if student:
+        trunk = sha256_of(student)
+        head, name = replace(head, trunk=trunk[:16]), f"{name}-distilled-{trunk[:8]}"
+    elif precision == weights.precision:
+        parts[stored.QUICK_GRAPH_FILE] = graph_of(weights.quick) if weights.quick else None
+        parts[stored.CALIBRATION_FILE] = weights.calibration
     if tuning := stored.tuning_path(model):
         parts[tuning.name] = tuning
         network = Tuning.load(tuning).network
@@ -41,12 +50,19 @@ def publish(model: stored.Model = None) -> None:
             for at in agplace.parts_of(record)
         }
     with replacing(folder) as scratch:
-        scratch.mkdir()
+        head.save(scratch / HEAD_FILE)
+        if precision == weights.precision:
+            parts[stored.GRAPH_FILE] = student or graph_of(weights)
+        else:
+            from inference.precisions import convert
+
+            convert(graph_of(weights), precision, scratch / stored.GRAPH_FILE)
+            name += f"-{precision}"
         for part, source in parts.items():
             if source:
                 shutil.copyfile(source, scratch / part)
         files = {path.name: sha256_of(path) for path in sorted(scratch.iterdir())}
-        manifest = {"name": name, "trunk": weights.sha256, "files": files}
+        manifest = {"name": name, "trunk": trunk, "precision": precision, "files": files}
         (scratch / stored.MANIFEST_FILE).write_text(json.dumps(manifest))
 
 

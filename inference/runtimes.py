@@ -187,12 +187,16 @@ def graph_of(weights: Weights) -> Path:
     return exported(cache_dir() / "models" / weights.sha256[:16] / name, export)
 
 
+def require_exporter() -> None:
+    if not find_spec("onnxscript"):
+        raise ModelUnavailable(
+            "The model cannot be exported as ONNX.", "Install the package's cpu extra."
+        )
+
+
 def exported(path: Path, export: Callable[[Path], None]) -> Path:
     if not path.exists():
-        if not find_spec("onnxscript"):
-            raise ModelUnavailable(
-                "The model cannot be exported as ONNX.", "Install the package's cpu extra."
-            )
+        require_exporter()
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():

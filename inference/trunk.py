@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from localization.encoding import TOKEN_PX
 
-_HEAD_WIDTH = 64
+HEAD_WIDTH = 64
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -42,16 +42,26 @@ class Block(nn.Module):
         self.scale2 = nn.Parameter(torch.ones(width))
 
     def forward(self, tokens: Tensor, gains: Gains | None = None) -> Tensor:
+        return self.finish(tokens, self.attend(tokens, gains)[0])
+
+    def finish(self, tokens: Tensor, attended: Tensor) -> Tensor:
+        tokens = tokens + self.scale1 * self.merge(attended)
+        return tokens + self.scale2 * self.fc2(self.expand(tokens))
+
+    def expand(self, tokens: Tensor) -> Tensor:
+        return functional.gelu(self.fc1(self.norm2(tokens)))
+
+    def attend(self, tokens: Tensor, gains: Gains | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The heads' answers, and their keys and values."""
         normed = self.norm1(tokens)
         query, key, value = self.query(normed), self.key(normed), self.value(normed)
         if gains is not None:
             key, value = key + gains.key * key, value + gains.value * value
-        query, key, value = (
-            part.unflatten(2, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in (query, key, value)
+        heads = (
+            each.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2) for each in (query, key, value)
         )
-        attended = functional.scaled_dot_product_attention(query, key, value)
-        tokens = tokens + self.scale1 * self.merge(attended.transpose(1, 2).flatten(2))
-        return tokens + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+        attended = functional.scaled_dot_product_attention(*heads)  # type: ignore[arg-type]
+        return attended.transpose(1, 2).flatten(2), key, value
 
 
 class Trunk(nn.Module):
@@ -84,16 +94,15 @@ class Trunk(nn.Module):
         return torch.cat([cls, patches.flatten(2).transpose(1, 2) + grid.flatten(0, 1)], dim=1)
 
     def tapped(self, rgb: Tensor, frozen_blocks: int) -> tuple[Tensor, Tensor]:
-        """The tokens, and the early ones: those after the frozen blocks, behind one more row.
+        """The tokens, and the early ones."""
+        states = [self.embed(rgb)]
+        for block in self.blocks:
+            states.append(block(states[-1]))
+        return self.norm(states[-1]), self.early_of(states, frozen_blocks)
 
-        That row is the CLS from two thirds of the way up, for the pose head.
-        """
-        tokens = early = middle = self.embed(rgb)
-        for done, block in enumerate(self.blocks, 1):
-            tokens = block(tokens)
-            early = tokens if done == frozen_blocks else early
-            middle = tokens if done == 2 * len(self.blocks) // 3 else middle
-        return self.norm(tokens), torch.cat([middle[:, :1], early], dim=1)
+    def early_of(self, states: list[Tensor], frozen_blocks: int) -> Tensor:
+        """The tokens after the frozen blocks, behind the CLS from two thirds of the way up."""
+        return torch.cat([states[2 * len(self.blocks) // 3][:, :1], states[frozen_blocks]], dim=1)
 
     def forward(self, rgb: Tensor) -> Tensor:
         tokens = self.embed(rgb)

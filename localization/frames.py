@@ -1,6 +1,8 @@
 """The map's frames and every conversion between them. See docs/coordinates.md."""
 
+import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -170,6 +172,11 @@ class MapFrame:
             return MapFrame(width, height, given_metres_per_pixel=float(ground_from_new[0, 0]))
         affine = self.crs_from_pixel @ self.pixel_from_ground @ ground_from_new
         return MapFrame(width, height, tuple(affine[:2].ravel().tolist()), self.crs_wkt)
+
+    def fingerprint(self, sha256s: Iterable[str]) -> str:
+        """Names the index of a map that consists of the files with these sums."""
+        content = self.ground_from_pixel.round(9).tobytes() + "".join(sha256s).encode()
+        return hashlib.sha256(content).hexdigest()[:32]
 
     def ground_pose(self, pose: PixelPose) -> tuple[Floats, float]:
         heading_rad = angle_of(self.ground_from_pixel[:2, :2] @ forward_of(pose.theta))

@@ -1,6 +1,5 @@
 """Reads an overhead map in windows, as RGB with a mask."""
 
-import hashlib
 import math
 import os
 import warnings
@@ -73,10 +72,7 @@ class OverheadMap:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the pixels, the mask or the scale do."""
-        digest = hashlib.sha256(self.frame.ground_from_pixel.round(9).tobytes())
-        for name in sorted(self._raster.files):
-            digest.update(digest_of(Path(name)).encode())
-        return digest.hexdigest()[:32]
+        return self.frame.fingerprint(digest_of(Path(name)) for name in sorted(self._raster.files))
 
     @cached_property
     def _colours(self) -> Colours:

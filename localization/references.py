@@ -17,6 +17,7 @@ from localization.encoding import Encoder
 from localization.errors import BadOption, BadPhoto, NoFeatures
 from localization.folders import cache_dir, replacing
 from localization.frames import MapFrame, angle_between, angle_of, forward_of, turn
+from localization.galleries import Gallery
 from localization.ground.heads import Head
 from localization.ground.views import encode_upright, sight
 from localization.known import Reference
@@ -72,6 +73,7 @@ class References:
         references = [each for each in references if not is_scan(each.name)]
         self.on_ground = [each for each in references if not each.fitted]
         self._aloft = [each for each in references if each.fitted]
+        self._gallery = lru_cache(None)(self._make_gallery)
         self._neighbours = lru_cache(None)(self._find_neighbours)
         self._heading = lru_cache(None)(self._work_out_heading)
 
@@ -80,7 +82,7 @@ class References:
         if not self._aloft:
             return
         gist = sight(self._head, query, encode_upright(self._encoder, query)).gist
-        for reference, firm, _ in self._alike(self._aloft, gist, query.prior, _AIR_SLACK_M):
+        for reference, firm, _ in self._alike(True, gist, query.prior):
             fitted, truth, rgb = reference.fitted or {}, reference.truth, firm.picture.rgb
             shape = {"height": rgb.shape[0], "width": rgb.shape[1]}
             camera = camera_of(shape, "drone", fitted).at(truth.xy_m, truth.heading_rad or 0)
@@ -136,24 +138,26 @@ class References:
         gists = zip(references, map(self._gists.get, keys), strict=True)
         return {each: gist for each, gist in gists if gist is not None}
 
-    def _alike(
-        self,
-        references: list[Reference],
-        gist: Floats,
-        prior: Prior,
-        slack_m: float = SAME_PLACE_M,
-    ) -> Iterator[tuple[Reference, Query, Sighting]]:
-        if not (index := self._index(references)):
-            return
+    def _make_gallery(self, aloft: bool) -> tuple[list[Reference], Gallery] | None:
+        if not (index := self._index(self._aloft if aloft else self.on_ground)):
+            return None
         places_m = np.array([each.truth.xy_m for each in index])
-        likeness = np.array(list(index.values())) @ gist
-        order = np.argsort(-likeness - 0.02 * prior.log_position(places_m, slack_m))
-        for reference in map(list(index).__getitem__, order[:_SHORTLIST]):
+        return list(index), Gallery(np.array(list(index.values())), places_m)
+
+    def _alike(
+        self, aloft: bool, gist: Floats, prior: Prior, without: Reference | None = None
+    ) -> Iterator[tuple[Reference, Query, Sighting]]:
+        if not (made := self._gallery(aloft)):
+            return
+        references, gallery = made
+        rows = gallery.best(gist, prior, _AIR_SLACK_M if aloft else SAME_PLACE_M, _SHORTLIST + 1)
+        others = (references[row] for row in rows if references[row] is not without)
+        for reference in islice(others, _SHORTLIST):
             if seen := self._read(reference):
                 yield reference, *seen
 
     def _votes(self, sighting: Sighting, prior: Prior) -> Iterator[_Vote]:
-        for reference, _, theirs in self._alike(self.on_ground, sighting.gist, prior):
+        for reference, _, theirs in self._alike(False, sighting.gist, prior):
             if step := step_between(sighting, theirs):
                 xy_m, heading_rad = reference.truth.xy_m, self._heading(reference)
                 heading_rad = (
@@ -171,8 +175,7 @@ class References:
     def _find_neighbours(self, reference: Reference) -> list[tuple[Reference, Step]]:
         if not (seen := self._read(reference)):
             return []
-        others = [other for other in self.on_ground if other is not reference]
-        alike = self._alike(others, seen[1].gist, Prior(self._frame))
+        alike = self._alike(False, seen[1].gist, Prior(self._frame), without=reference)
         steps = ((other, step_between(seen[1], theirs)) for other, _, theirs in alike)
         return [(other, step) for other, step in steps if step and step.matches >= _EVEN_MATCHES]
 

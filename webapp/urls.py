@@ -28,6 +28,7 @@ from webapp.uploads import api as uploads
 from webapp.webhooks import api as webhooks
 from webapp.workers import api as workers
 from webapp.workers import protocol
+from webapp.workers.tiles import tile
 from webapp.workers.views import server_page
 
 
@@ -159,6 +160,7 @@ attempt_api = [
     path("reference", protocol.reference, name="worker-reference"),
     path("map", protocol.overhead_map, name="worker-map"),
     path("road-map", protocol.road_map, name="worker-road-map"),
+    path("tile", tile, name="worker-tile"),
     path("heartbeat", protocol.heartbeat, name="worker-heartbeat"),
     path("result", protocol.result, name="worker-result"),
     path("release", protocol.release, name="worker-release"),

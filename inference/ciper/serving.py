@@ -29,6 +29,7 @@ class TrainedNetwork:
     def __init__(self, folder: Path, runtime: Runtime, on_torch: bool = False) -> None:
         """`on_torch` spares the export, for a network that runs only a few times."""
         self.tuning = Tuning.load(folder / TUNING_FILE)
+        self.key = f"{self.tuning.network[:16]}-{runtime.key}"
         self._folder, self._runtime = folder, runtime
         self._module = None
         if on_torch or not isinstance(runtime, OnnxRuntime):

@@ -41,6 +41,14 @@ class Attempt:
     def report(self, kind: str, body: Json) -> None:
         self._patiently(lambda: self._post(kind, body))
 
+    def send_tile(self, layer: str, tile: tuple[int, int], content: bytes | None) -> httpx.Response:
+        """With no content, it asks for the tile."""
+        name = {"layer": layer, "column": str(tile[0]), "row": str(tile[1])}
+        method, url = "POST" if content is None else "PUT", self.job["tile_url"]
+        return self._client.request(
+            method, url, params=name, content=content, headers=self._headers
+        )
+
     def show_progress(self, label: str, done: int, total: int) -> None:
         progress = {"label": label, "done": int(done), "total": int(total)}
         self.progress = None if 0 < total <= done else progress

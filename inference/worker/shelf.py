@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.worker.attempts import Attempt, Json, hash_name
+from inference.worker.sharing import ServerPeers
 from localization.folders import cache_dir
 
 MAPS_KEPT = 4
@@ -23,13 +24,13 @@ class Shelf:
     def __init__(self, open_locator: Callable[..., Any]) -> None:
         self._open_locator = open_locator
         self._open: dict[tuple[Any, ...], tuple[Path, Any]] = {}
-        self._attempt: Attempt | None = None
+        self._peers = ServerPeers()
         self._folder = cache_dir() / "worker"
         # It holds copies of the projects' maps.
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def locator_for(self, attempt: Attempt, model: Path | None) -> Any:
-        source, self._attempt = attempt.job["map"], attempt
+        source, self._peers.attempt = attempt.job["map"], attempt
         path, road_map = self._fetch(attempt, source, self._folder), None
         if "road_map" in source:
             road_map = self._fetch(attempt, source["road_map"], self._folder / "roads")
@@ -46,6 +47,7 @@ class Shelf:
                     model=model,
                     road_map=road_map,
                     progress=self._show_progress,
+                    peers=self._peers,
                     # Calls bring ever new maps, so each takes its index along when it goes.
                     index_folder=path.parent / "index" if source.get("passing") else None,
                 ),
@@ -72,5 +74,5 @@ class Shelf:
         return path
 
     def _show_progress(self, label: str, done: int, total: int) -> None:
-        if self._attempt is not None:
-            self._attempt.show_progress(label, done, total)
+        if self._peers.attempt is not None:
+            self._peers.attempt.show_progress(label, done, total)

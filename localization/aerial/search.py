@@ -86,12 +86,9 @@ class AerialSearch:
                 break
         return weigh(self._places, self.query.prior)
 
-    def index(self) -> None:
-        """The whole map, at the scale of the first round."""
-        field = self._field_for(view_size_m(next(self._rounds()).cameras[0]), _VIEW_TOKENS)
-        field.prepare([field.bounds])
-        if is_worth_it(field, field.bounds):
-            atlas_of(field)
+    @property
+    def first_field(self) -> Field:
+        return self._field_for(view_size_m(next(self._rounds()).cameras[0]), _VIEW_TOKENS)
 
     def _rounds(self) -> Iterator[_Round]:
         query = self.query

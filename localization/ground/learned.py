@@ -33,6 +33,8 @@ _PROPOSAL_M, _PROPOSAL_RAD = 10.0, math.radians(25)
 
 class Network(Protocol):
     tuning: Tuning
+    key: str
+    """Differs with the trunk too."""
 
     def look(self, rgb: Pixels) -> tuple[Floats, Floats]:
         """What `Encoder.encode` gives, and from the same pass the frozen blocks' output."""
@@ -54,7 +56,7 @@ class LearnedField:
 
     def __init__(self, levels: Levels, network: Network, store: Store) -> None:
         self.network, self._levels, self._bounds = network, levels, levels.bounds(TILE_M)
-        name, label = f"trained-{network.tuning.network[:16]}", "Indexing the map for the model"
+        name, label = f"trained-{network.key}", "Indexing the map for the model"
         self._cache = TileCache(store, levels, name, self._encode, label)
         self._dense = lru_cache(_TILES_KEPT)(lambda tile: self._cache.load(tile, "dense")["dense"])
         self._descriptor = lru_cache(None)(

@@ -73,7 +73,7 @@ class Engine(OwnEngine):
         self.map = SimpleNamespace(frame=MapFrame(9, 9, given_metres_per_pixel=0.5))
         self.on_open = self.on_locate = lambda: None
 
-    def open(self, map_path, metres_per_pixel, progress, model, road_map, index_folder):
+    def open(self, map_path, metres_per_pixel, progress, model, road_map, index_folder, peers):
         self.road_map = road_map and road_map.read_bytes()
         if index_folder:
             index_folder.mkdir()

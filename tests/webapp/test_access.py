@@ -29,7 +29,7 @@ OWNED = {"api-token": "delete", "api-deletion": "delete", "api-deletion-restore"
 OWNED |= {"api-call": "get"}
 WORKER = {
     f"worker-{name}"
-    for name in ["claim", "photo", "reference", "map", "heartbeat", "result", "release"]
+    for name in ["claim", "photo", "reference", "map", "tile", "heartbeat", "result", "release"]
 } | {"worker-hello", "worker-model", "worker-model-file", "worker-scan", "worker-road-map"}
 RULES = {
     "project": {"get": ALL},

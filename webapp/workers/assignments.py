@@ -27,6 +27,8 @@ def assignment(work: Work, worker: Worker) -> Json:
     model = in_use_on(work.map_id) if work.map_id else None
     if model and worker.token.is_local:
         own["model_folder"] = str(model.on_disk())
+    if work.map_id and not worker.token.is_local:
+        own["tile_url"] = f"{base}/tile"
     told: Json = own | {
         "id": work.pk,
         "attempt": work.attempts,

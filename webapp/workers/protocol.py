@@ -99,7 +99,7 @@ def worker_view(*methods: str) -> Callable[[Callable[..., HttpResponseBase | Non
 
 
 def attempt_view(
-    method: str,
+    *methods: str,
 ) -> Callable[[Callable[[Request, Work], HttpResponseBase | None]], View]:
     """A call that only the attempt now holding the work may make."""
 
@@ -110,7 +110,7 @@ def attempt_view(
             token = request.headers.get("Crossfix-Attempt", "")
             return act(request, leases.held(_TABLES[table], pk, worker, token))
 
-        return worker_view(method)(view)
+        return worker_view(*methods)(view)
 
     return wrap
 

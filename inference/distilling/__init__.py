@@ -1,0 +1,1 @@
+"""Trains a small copy of the trunk for one site."""
