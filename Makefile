@@ -6,8 +6,9 @@ TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 # The tests start hundreds of processes, and each would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/*.js static/js/*/* static/css/*)
+BENCHMARKS := locate batches api web references inputs city
 
-.PHONY: install test demo demo-celery bench bench-api bench-inputs bench-web lint format pins
+.PHONY: install test demo demo-celery bench $(BENCHMARKS:%=bench-%) lint format pins
 
 install: .venv/.installed static/dist/workspace.js
 
@@ -38,17 +39,18 @@ demo: install
 demo-celery: install
 	$(BIN)/python -m deploy.demo $(if $(PORT),--port $(PORT))
 
-bench-api: install
-	$(BIN)/python -m benchmarks.api
+# One at a time, since they would slow each other.
+bench:
+	for each in $(BENCHMARKS); do $(MAKE) bench-$$each || exit; done
 
-bench: install
-	$(BIN)/python -m benchmarks.locate $(SITE)
+bench-locate bench-batches bench-api: bench-%: install
+	$(BIN)/python -m benchmarks.$* $(SITE)
 
-bench-inputs: install
-	$(BIN)/python -m benchmarks.inputs
+bench-references bench-inputs bench-web: bench-%: install
+	$(BIN)/python -m benchmarks.$*
 
-bench-web: install
-	$(BIN)/python -m benchmarks.workspace
+bench-city: install
+	$(BIN)/python -m benchmarks.city build/city
 
 lint: install
 	$(BIN)/ruff check

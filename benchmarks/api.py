@@ -6,16 +6,10 @@ python -m benchmarks.api [SITE] [--clients N]
 import base64
 import io
 import json
-import os
-import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +18,12 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from deploy import local
+from benchmarks.serving import serving
 from inference import Locator
 from localization.simulator.options import SiteOptions
 from localization.simulator.sites import write_site
 from localization.sites import Site, read_site
 
-_CROSSFIX = (sys.executable, "-m", "crossfix")
 _ROUNDS = 40
 
 
@@ -47,7 +40,7 @@ def main(folder: Path | None, clients: int) -> None:
             click.echo(f"{photo.name}, {photo.stat().st_size // 1000} kB; medians in ms")
             click.echo(f"{'':32}{'direct':>8}{'call':>8}{'ratio':>8}{'added':>8}{'p95':>8}")
             for mode in ("own worker", "Celery"):
-                with _serving(site, mode == "Celery") as client:
+                with serving(site, mode == "Celery") as (client, _):
                     _measure(mode, client, locator, site, photo, clients)
 
 
@@ -97,44 +90,6 @@ def _measure(
         statuses = Counter(reply.status_code for reply in replies)
     each_ms = 1000 * (time.perf_counter() - started) / statuses.total()
     click.echo(f"  {clients} clients at once: {dict(statuses)}, one answer in {each_ms:.0f} ms")
-
-
-@contextmanager
-def _serving(site: Site, with_celery: bool) -> Iterator[httpx.Client]:
-    with ExitStack() as stack:
-        data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        env = os.environ | {"CROSSFIX_DATA": str(data / "data")}
-        if with_celery:
-            services = stack.enter_context(local.running())[0]
-            env |= {"DATABASE_URL": services.database_url()} | services.broker_env("server")
-
-        def run(*arguments: str) -> str:
-            return subprocess.check_output([*_CROSSFIX, *arguments], env=env, text=True).strip()
-
-        def start(*arguments: str, **more: str) -> subprocess.Popen[str]:
-            process = subprocess.Popen(
-                [*_CROSSFIX, *arguments],
-                env=env | more,
-                stdout=subprocess.PIPE,
-                stderr=stack.enter_context((data / f"{arguments[0]}.log").open("w")),
-                text=True,
-            )
-            stack.enter_context(process)
-            stack.callback(process.terminate)
-            return process
-
-        (data / "site" / "photos").mkdir(parents=True)
-        (data / "site" / site.map_path.name).symlink_to(site.map_path.resolve())
-        run("user", "create", "timer", "--no-password")
-        run("import", str(data / "site"))
-        lines = start("serve", "--port", "0").stdout or ()
-        url = next(found[1] for line in lines if (found := re.match(r"Serving at (\S+)/", line)))
-        if with_celery:
-            token = run("token", "worker", "timer")
-            start("worker", "--server", url, "--token", token, **services.broker_env("worker"))
-        headers = {"Authorization": f"Bearer {run('token', 'create', 'timer')}"}
-        with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=120) as client:
-            yield client
 
 
 def _ms(locator: Locator, photo: Path) -> float:

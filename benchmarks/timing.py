@@ -1,5 +1,6 @@
 """The floor that speeds are measured against, and a fair way to time contenders."""
 
+import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,6 +17,12 @@ def floor_of() -> Work:
     """One reduced-size decode, and one pass of the trunk over 256 tokens in plain torch."""
     plain = TorchRuntime(find_weights())
     return lambda photo: plain.encode(resize(read_photo(photo).pixels(224), 224, 224))
+
+
+def command_s(*command: object) -> float:
+    start = time.perf_counter()
+    subprocess.run(list(map(str, command)), capture_output=True, check=True)
+    return time.perf_counter() - start
 
 
 def seconds(work: Work, photo: Path) -> float:

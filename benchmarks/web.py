@@ -1,6 +1,6 @@
 """Times the web app on a project of 100,000 photos beside one of 1,000, over HTTP and in Chromium.
 
-python -m benchmarks.workspace [--photos N] [--data FOLDER]
+python -m benchmarks.web [--photos N] [--data FOLDER]
 """
 
 import os
