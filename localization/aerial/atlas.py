@@ -43,17 +43,18 @@ class Atlas:
         similarity, cells = self._neighbours.nearest(view.features, _ALIKE, _LISTS)
         points, ranks = np.nonzero((cells >= 0) & (similarity > VOTE_SIMILARITY))
         y, x = np.divmod(cells[points, ranks], self._bounds.width)
-        offsets = view.offsets(cell_m, _HEADINGS)[:, points]
-        x, y = x - offsets[..., 0] - box.x0, y - offsets[..., 1] - box.y0
-        inside = (x >= 0) & (x < box.width) & (y >= 0) & (y < box.height)
-        bins = (y // _BIN_CELLS * box.width + x // _BIN_CELLS) * _HEADINGS
-        bins, bin_of = np.unique(
-            (bins + np.arange(_HEADINGS)[:, None])[inside], return_inverse=True
-        )
-        weights = np.broadcast_to(similarity[points, ranks] - VOTE_SIMILARITY, inside.shape)
-        best = np.argsort(-np.bincount(bin_of, weights[inside]))[: 40 * _REGIONS]
-        rows, columns = np.divmod(bins[best] // _HEADINGS, box.width)
-        left = np.column_stack([columns, rows]) * _BIN_CELLS + (box.x0, box.y0) + _BIN_CELLS // 2
+        weights, bins = similarity[points, ranks] - VOTE_SIMILARITY, box.width // _BIN_CELLS + 1
+        best = np.zeros(bins * (box.height // _BIN_CELLS + 1))
+        for offsets in view.offsets(cell_m, _HEADINGS):
+            across, down = x - offsets[points, 0] - box.x0, y - offsets[points, 1] - box.y0
+            inside = (across >= 0) & (across < box.width) & (down >= 0) & (down < box.height)
+            targets = down // _BIN_CELLS * bins + across // _BIN_CELLS
+            np.maximum(best, np.bincount(targets[inside], weights[inside], len(best)), out=best)
+        # So many that some are left when each region has cleared its own.
+        count = min(np.count_nonzero(best), 40 * _REGIONS)
+        top = np.argpartition(-best, count - 1)[:count]
+        rows, columns = np.divmod(top[np.argsort(-best[top])], bins)
+        left = np.column_stack([columns, rows]) * _BIN_CELLS + (box.x0, box.y0)
         regions: list[Box] = []
         while len(left) and len(regions) < _REGIONS:
             column, row = left[0].tolist()
