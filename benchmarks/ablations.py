@@ -39,7 +39,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "tuned-block-pose-attention": {"tuned_blocks": 1, "pose_attention": True},
 }
 _AGPLACE_VARIANTS: dict[str, dict[str, Any]] = {
-    "published": {},
+    "agplace": {},
     "no-stage-1": {"stage_1": False},
     "no-stage-2": {"stage_2": False},
     "no-mvmm": {"mvmm": False},
@@ -47,10 +47,9 @@ _AGPLACE_VARIANTS: dict[str, dict[str, Any]] = {
     "mlp": {"evolution": "mlp"},
     "attention": {"evolution": "attention"},
     "no-sensor-dropout": {"sensor_dropout": False},
-    "flat-ground": {"flat_ground": True},
 }
 _CONFIGS = {name: replace(_PLAIN, **own) for name, own in _VARIANTS.items()} | {
-    name: replace(TrainConfig("agplace", rounds=1, batch=8, flat_ground=False), **own)
+    name: TrainConfig("agplace", rounds=1, batch=8, **own)
     for name, own in _AGPLACE_VARIANTS.items()
 }
 

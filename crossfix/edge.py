@@ -78,7 +78,7 @@ def export(
 @click.command()
 @_site
 @flags.model_out
-@click.option("--steps", default=2000, show_default=True, type=click.IntRange(1, 10**7))
+@click.option("--steps", default=1000, show_default=True, type=click.IntRange(1, 10**7))
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0, 2**31))
 @flags.metres
 @flags.degrees

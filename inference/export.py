@@ -78,7 +78,6 @@ def export_places(network: Agplace, part: str, path: Path) -> None:
         pillars = _pixels(1, rosettes.VOXEL_RINGS, rosettes.VOXEL_SECTORS, rosettes.PILLAR_WIDTH)
         inputs: Inputs = {
             "band": (_pixels(1, rosettes.BAND_PX, width, 4), ()),
-            "flat": (_pixels(1, rosettes.FLAT_PX, rosettes.FLAT_PX, 4), ()),
             "pillars": (pillars, ()),
         }
         _export(_Calling(network, network.query), inputs, ["descriptor"], path)

@@ -16,18 +16,17 @@ PICTURE_ROWS = (BAND_PX // 4, BAND_PX // 8, BAND_PX // 16)
 SCAN_ROWS = (VOXEL_RINGS, VOXEL_RINGS // 2, VOXEL_RINGS // 4)
 """Each stage is pooled to so many rows in a sector: heights in a photo, distances in a scan."""
 EULER_STEPS = 10
-_STAGE_2_SHARE, _FLAT_GAIN = 0.1, 6.0
+_STAGE_2_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The defaults are the published design."""
+    """The defaults are the published design. The rest is for ablations."""
 
     stage_1: bool = True
     stage_2: bool = True
     deepest_first: bool = True
     evolution: Literal["ode", "mlp", "attention"] = "ode"
-    flat_ground: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,6 @@ class Sensed:
     """The last feature map: (queries, channels, rows, sectors)."""
     seen: Tensor
     """(queries, sectors, 1): 0 where it saw nothing."""
-    flat: Tensor | None = None
-    """Of a photo laid on the ground, as (queries, sectors, width)."""
 
 
 def gem(features: Tensor, rows: int, across: int = 1) -> Tensor:
@@ -125,7 +122,6 @@ class Fusion(nn.Module):
         self.evolutions = nn.ModuleList(evolution() for _ in PICTURE_WIDTHS)
         # The flow only ever adds, and a descriptor needs both signs.
         self.out = nn.Linear(WIDTH, WIDTH)
-        self.gate = nn.Linear(WIDTH, RINGS) if shape.flat_ground else None
 
     def forward(self, photo: Sensed, scan: Sensed) -> tuple[Tensor, Tensor, Tensor]:
         """The descriptor, and the photo's and the scan's own, each (queries, sectors, width)."""
@@ -140,10 +136,6 @@ class Fusion(nn.Module):
         else:
             fused = self.out(state) * torch.maximum(photo.seen, scan.seen)
             fused = fused + shape.stage_2 * _STAGE_2_SHARE * (own[0] + own[1])
-        if self.gate and photo.flat is not None:
-            # The sensors tell at which distances the photo really shows the ground.
-            shares = self.gate(fused if state is None else state).sigmoid() * photo.seen
-            fused = fused + _FLAT_GAIN * shares.repeat_interleave(CHANNELS, 2) * photo.flat
         return _bounded(fused), _bounded(own[0]), _bounded(own[1])
 
 

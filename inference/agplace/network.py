@@ -1,23 +1,13 @@
 """The whole network: a query's descriptor, and the features from which each place's is read."""
 
-import copy
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from inference.agplace.backbones import PICTURE_WIDTHS, PillarNet, ResNet
 from inference.agplace.fusion import PICTURE_ROWS, SCAN_ROWS, Fusion, Sensed, Shape, gem
-from localization.places.rosettes import (
-    CELL_PX,
-    CHANNELS,
-    FLAT_PX,
-    PIXEL_M,
-    SECTOR_PX,
-    SECTORS,
-    points_m,
-)
+from localization.places.rosettes import CELL_PX, CHANNELS, SECTOR_PX, SECTORS
 
 _MERGED = 64
 # A sector with less of the picture in it than this is not seen.
@@ -51,14 +41,12 @@ class Agplace(nn.Module):
         self.shape, self.fusion = shape, Fusion(shape)
         self.backbone, self.pillars = ResNet(), PillarNet()
         self.imagery, self.road_map = Overhead(), Overhead()
-        # A copy, so that the photo's ground and the imagery agree from the first step.
-        self.ground = copy.deepcopy(self.imagery) if shape.flat_ground else None
 
     def take(self, resnet: Mapping[str, Tensor]) -> None:
-        for owner in filter(None, (self, self.imagery, self.road_map, self.ground)):
+        for owner in (self, self.imagery, self.road_map):
             owner.backbone.take(resnet)
 
-    def look(self, band: Tensor, flat: Tensor) -> Sensed:
+    def look(self, band: Tensor) -> Sensed:
         """A band narrower than the circle is the middle of it."""
         stages, sectors = self.backbone(band[..., :3]), band.shape[2] // SECTOR_PX
         shares = band[..., 3].float().mean(1).unflatten(1, (sectors, SECTOR_PX)).mean(2, True)
@@ -68,20 +56,7 @@ class Agplace(nn.Module):
             for each, rows, across in zip(stages, PICTURE_ROWS, (4, 2, 1), strict=True)
         ]
         seen = functional.pad((shares > _LEAST_SHARE).to(stages[2].dtype), (0, 0, *spare))
-        return Sensed(pooled, functional.pad(stages[2], spare), seen, self._rings(flat, sectors))
-
-    def _rings(self, flat: Tensor, sectors: int) -> Tensor | None:
-        """The flat picture's features, laid out as a place's are."""
-        if self.ground is None:
-            return None
-        behind_px = FLAT_PX // 3 * (sectors < SECTORS)
-        cells = self.ground(flat[:, : FLAT_PX - behind_px]).permute(0, 3, 1, 2)
-        cells = functional.pad(cells, (0, 0, 0, behind_px // CELL_PX))
-        grid = torch.from_numpy(points_m() / (FLAT_PX * PIXEL_M / 2)).to(cells)
-        read = functional.grid_sample(
-            cells, grid.expand(len(flat), -1, -1, -1), align_corners=False
-        )
-        return read.permute(0, 2, 3, 1).flatten(2)
+        return Sensed(pooled, functional.pad(stages[2], spare), seen)
 
     def feel(self, pillars: Tensor) -> Sensed:
         """A scan sees the sectors that have a return, or a neighbour with one."""
@@ -94,5 +69,5 @@ class Agplace(nn.Module):
         seen = hit + hit.roll(1, 1) + hit.roll(-1, 1) > 0
         return Sensed(pooled, stages[2], seen.to(stages[2].dtype))
 
-    def query(self, band: Tensor, flat: Tensor, pillars: Tensor) -> Tensor:
-        return self.fusion(self.look(band, flat), self.feel(pillars))[0]
+    def query(self, band: Tensor, pillars: Tensor) -> Tensor:
+        return self.fusion(self.look(band), self.feel(pillars))[0]

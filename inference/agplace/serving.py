@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inference.ciper.serving import exports_of, open_part, run_part
+from inference.ciper.serving import exports_of, open_part
 from inference.runtimes import OnnxRuntime, Runtime, exported
 from inference.weights import AGPLACE_FILE, GRAPH_VERSION, Model, places_path
 from localization.arrays import Floats
@@ -33,7 +33,7 @@ class PlaceNetwork:
         batch = {name: np.array([each], order="C") for name, each in inputs.items()}
         if self._module is None:
             session = open_part(part_graph(self._folder, part, self.record.network))
-            return run_part(session, batch)[0]
+            return session.run(None, batch)[0][0]
         import torch
 
         with torch.inference_mode():

@@ -45,7 +45,10 @@ class TrainedNetwork:
     def run(self, part: str, inputs: Arrays) -> list[Floats]:
         batch = {name: np.array([each], order="C") for name, each in inputs.items()}
         if self._module is None:
-            return run_part(self._session(part), batch)
+            session = self._session(part)
+            # The export drops an input that the network does not use.
+            wanted = {each.name: batch[each.name] for each in session.get_inputs()}
+            return [each[0] for each in session.run(None, wanted)]
         import torch
 
         with torch.inference_mode():
@@ -85,12 +88,6 @@ def network_in(folder: Path, weights: Weights, sha256: str) -> "Ciper":
 
     trunk = trunk_of(weights)
     return read_network(folder / NETWORK_FILE, lambda shape: Ciper(trunk, Shape(**shape)), sha256)
-
-
-def run_part(session: Any, batch: Arrays) -> list[Floats]:
-    """For a batch of one. The export drops an input that the network does not use."""
-    wanted = {each.name: batch[each.name] for each in session.get_inputs()}
-    return [each[0] for each in session.run(None, wanted)]
 
 
 @lru_cache(4 * len(PARTS))

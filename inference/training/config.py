@@ -18,12 +18,12 @@ class _Usual(NamedTuple):
     learning_rate: float
 
 
-_USUAL = {"ciper": _Usual(8, 16, 3e-3), "agplace": _Usual(4.5, 24, 1e-3)}
+_USUAL = {"ciper": _Usual(8, 16, 3e-3), "agplace": _Usual(5, 24, 1e-3)}
 _ONLY = {
     **dict.fromkeys(("tuned_blocks", "local_streams", "pose_attention", "soft_labels"), "ciper"),
     **dict.fromkeys(("season_loss", "scenes", "translator"), "ciper"),
     **dict.fromkeys(("resnet", "stage_1", "stage_2", "deepest_first", "evolution"), "agplace"),
-    **dict.fromkeys(("mvmm", "sensor_dropout", "flat_ground"), "agplace"),
+    **dict.fromkeys(("mvmm", "sensor_dropout"), "agplace"),
 }
 
 
@@ -37,7 +37,7 @@ class TrainConfig:
     size: Literal["small", "base", "large"] = _of("small", "The trunk, if no model is named.")
     seed: int = _of(0, "The same seed and data give the same model.", 0, 2**31)
     epochs: float | None = _of(
-        None, "How often each photo is seen: 8, or for agplace 4.5.", 0.01, 10_000
+        None, "How often each photo is seen: 8, or for agplace 5.", 0.01, 10_000
     )
     steps: int | None = _of(None, "So many steps, in place of epochs.", 1, 10**9)
     batch: int | None = _of(None, "Photos in a step, for each process: 16, or 24.", 2, 1024)
@@ -63,7 +63,6 @@ class TrainConfig:
     stage_2: bool = _of(True, "agplace: give the fused state back to each sensor.")
     deepest_first: bool = _of(True, "agplace: the order of stage 1.")
     evolution: Literal["ode", "mlp", "attention"] = _of("ode", "agplace: what moves the state.")
-    flat_ground: bool = _of(True, "agplace: also read the photo laid flat, as the map is read.")
     mvmm: bool = _of(True, "agplace: add the multi-view multi-modal loss.")
     sensor_dropout: bool = _of(True, "agplace: also train with a sensor dropped at random.")
 

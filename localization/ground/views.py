@@ -26,7 +26,7 @@ _PANORAMA_REACH_M, REACH_M = 22.0, 38.0
 # Near ground is seen best, but the last few metres are mostly what carries the camera.
 _FULL_WEIGHT_M = 4.0
 _PANORAMA_TOKEN_RAD, _PHOTO_TOKENS = math.radians(6), 440
-USUAL_PANORAMA_M, USUAL_PHOTO_M = 2.2, 1.5
+_USUAL_PANORAMA_M, _USUAL_PHOTO_M = 2.2, 1.5
 _FOCAL_RANGE = (0.25, 1.6)
 # A wall hides the building behind it, which is what the map shows.
 _BEHIND_M = 2.0
@@ -131,7 +131,7 @@ def _camera(head: Head, query: Query, tokens: Floats) -> Camera:
     if not isinstance(lens, Pinhole):
         return Camera(
             lens,
-            query.height_m or _height_m(apply(head.panorama, mean)[0], USUAL_PANORAMA_M),
+            query.height_m or _height_m(apply(head.panorama, mean)[0], _USUAL_PANORAMA_M),
             LEVEL_RAD,
         )
     log_focal, log_height = apply(head.lens, mean)
@@ -147,7 +147,7 @@ def _camera(head: Head, query: Query, tokens: Floats) -> Camera:
         )
         horizon_v = horizons_v[np.abs(misses).sum(axis=(1, 2)).argmin()]
         tilt_rad = LEVEL_RAD + math.atan((horizon_v - 0.5) * lens.aspect / lens.focal)
-    return Camera(lens, query.height_m or _height_m(log_height, USUAL_PHOTO_M), tilt_rad)
+    return Camera(lens, query.height_m or _height_m(log_height, _USUAL_PHOTO_M), tilt_rad)
 
 
 def _height_m(log_estimate: float, usual_m: float) -> float:

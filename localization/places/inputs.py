@@ -6,7 +6,6 @@ import numpy as np
 
 from localization.arrays import Pixels
 from localization.cameras import LEVEL_RAD, Camera, Equirectangular, Pinhole
-from localization.ground.views import USUAL_PANORAMA_M, USUAL_PHOTO_M
 from localization.images import Patch
 from localization.levels import Box
 from localization.places import rosettes
@@ -23,8 +22,8 @@ _FULL = 4
 
 
 def query_inputs(query: Query) -> Arrays:
-    """Two pictures as (rows, columns, 4), and (rings, sectors, width). 0 is a missing sensor."""
-    return {"band": _band(query), "flat": _flat(query), "pillars": _pillars(query.sweep)}
+    """`band` is (rows, columns, 4) and `pillars` (rings, sectors, width). 0 is a missing sensor."""
+    return {"band": _band(query), "pillars": _pillars(query.sweep)}
 
 
 def with_mask(patch: Patch) -> Pixels:
@@ -46,19 +45,6 @@ def _band(query: Query) -> Pixels:
     level, own = (Camera(query.lens, 1, each).rotation for each in (LEVEL_RAD, tilt_rad))
     uv = query.lens.project(rays @ (level.T @ own))
     return with_mask(query.picture.at(uv, (np.abs(uv - 0.5) <= 0.5).all(axis=2)))
-
-
-def _flat(query: Query) -> Pixels:
-    """The photo as the map would show it, if all were flat."""
-    box = Box(0, 0, 0, 0).grow(rosettes.FLAT_PX // 2)
-    if not query.has_picture:
-        return np.zeros((box.height, box.width, 4), np.uint8)
-    usual_m = USUAL_PHOTO_M if isinstance(query.lens, Pinhole) else USUAL_PANORAMA_M
-    # A scan's measure of the height is not there when training drops the scan.
-    height_m = query.height_m if query.height_tagged or not query.sweep else None
-    camera = Camera(query.lens, height_m or usual_m, query.tilt_rad or LEVEL_RAD)
-    reach_m = box.x1 * rosettes.PIXEL_M
-    return with_mask(query.picture.top_view(camera, rosettes.PIXEL_M, box, reach_m, underfoot=True))
 
 
 def _pillars(sweep: Sweep | None) -> Pixels:

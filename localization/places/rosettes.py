@@ -22,8 +22,6 @@ SECTOR_PX, BAND_PX = 16, 80
 """A photo's width for each sector, and its height."""
 NARROW = 8
 """The sectors kept of a photo that is no panorama."""
-FLAT_PX = 96
-"""The side of a photo that is laid flat on the ground, at the map's scale."""
 VOXEL_M = 2.0
 VOXEL_RINGS, VOXEL_SECTORS = round(REACH_M / VOXEL_M), 2 * SECTORS
 FLOORS_M = (0.3, 1.0, 2.0, 4.0, 8.0)

@@ -61,16 +61,12 @@ def inputs(sectors, seed=0):
     rng = np.random.default_rng(seed)
     band = rng.integers(256, size=(80, 16 * sectors, 4), dtype=np.uint8)
     band[..., 3] = 1
-    flat = rng.integers(256, size=(96, 96, 4), dtype=np.uint8)
-    flat[..., 3] = 1
-    pillars = rng.integers(256, size=(24, 64, 8), dtype=np.uint8)
-    return {"band": band, "flat": flat, "pillars": pillars}
+    return {"band": band, "pillars": rng.integers(256, size=(24, 64, 8), dtype=np.uint8)}
 
 
 def described(network, band, pillars):
-    given = band, inputs(8)["flat"], pillars
     with torch.no_grad():
-        return network.eval().query(*(torch.tensor(each[None]) for each in given))[0]
+        return network.eval().query(torch.tensor(band[None]), torch.tensor(pillars[None]))[0]
 
 
 def test_the_unrolled_flow_agrees_with_torchdiffeq():
@@ -89,7 +85,7 @@ def test_the_unrolled_flow_agrees_with_torchdiffeq():
 
 def test_turning_the_scanner_only_shifts_its_descriptor():
     torch.manual_seed(0)
-    network, own = Agplace(Shape(flat_ground=True)), inputs(8)
+    network, own = Agplace(Shape()), inputs(8)
     blind = np.zeros_like(own["band"])
     ahead, turned = (described(network, blind, np.roll(own["pillars"], 2 * by, 1)) for by in (0, 5))
     assert torch.allclose(ahead.roll(5, 0), turned, atol=1e-6)
@@ -98,20 +94,8 @@ def test_turning_the_scanner_only_shifts_its_descriptor():
 
 def test_a_narrow_photo_says_nothing_of_what_is_behind_it():
     own = inputs(8)
-    descriptor = described(
-        Agplace(Shape(flat_ground=True)), own["band"], np.zeros_like(own["pillars"])
-    )
+    descriptor = described(Agplace(Shape()), own["band"], np.zeros_like(own["pillars"]))
     assert descriptor.any(1).nonzero()[:, 0].tolist() == list(range(12, 20))
-
-
-def test_the_flat_picture_is_read_at_the_bearing_and_distance_that_it_shows():
-    flat = torch.zeros(1, 96, 96, 4, dtype=torch.uint8)
-    # 15 to 18 m to the right, and just behind.
-    flat[0, 48:52, 68:72] = 1
-    with torch.no_grad():
-        read = Agplace(Shape(flat_ground=True)).look(torch.tensor(inputs(32)["band"][None]), flat)
-    strengths = read.flat.view(SECTORS, RINGS, CHANNELS).norm(dim=2)
-    assert divmod(int(strengths.argmax()), RINGS) == (24, 5)
 
 
 def test_training_and_serving_score_a_place_alike():

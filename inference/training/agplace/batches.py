@@ -30,20 +30,17 @@ def sense(
     if rng:
         # Scanners differ in what they call intensity, and some files have none.
         pillars[torch.from_numpy(rng.random(len(pillars)) < _WITHOUT_SHINE), ..., -2:] = 0
-
-    def pictures(name: str, these: list[int]) -> Tensor:
-        return _tinted(_stacked(network, [loaded[at][name] for at in these], mirrored), rng)
-
-    looks = [network.look(pictures("band", own), pictures("flat", own)) for own in alike.values()]
+    looks = [
+        network.look(_tinted(_stacked(network, [loaded[at]["band"] for at in own], mirrored), rng))
+        for own in alike.values()
+    ]
     order = np.argsort(np.concatenate(list(alike.values()))).tolist()
     return joined(looks, lambda parts: torch.cat(parts)[order]), network.feel(pillars)
 
 
 def joined(parts: Sequence[Sensed], join: Callable[[list[Tensor]], Tensor]) -> Sensed:
     pooled = [join(list(stage)) for stage in zip(*(each.pooled for each in parts), strict=True)]
-    last, seen = join([each.last for each in parts]), join([each.seen for each in parts])
-    flat = [each.flat for each in parts if each.flat is not None]
-    return Sensed(pooled, last, seen, join(flat) if flat else None)
+    return Sensed(pooled, join([each.last for each in parts]), join([each.seen for each in parts]))
 
 
 def survey(

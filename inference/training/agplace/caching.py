@@ -28,7 +28,7 @@ from localization.tiles import Progress
 
 TILE_PX = round(TILE_M / PIXEL_M)
 # Raise it when a cached file would no longer be the same.
-_VERSION = 3
+_VERSION = 1
 
 
 def cached(

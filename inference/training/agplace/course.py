@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +38,7 @@ class AgplaceCourse:
 
     def __init__(self, start: Start, config: TrainConfig, cache: Path, machine: Machine) -> None:
         self._start, self._config, self._cache, self._machine = start, config, cache, machine
-        shape = Shape(**{each.name: getattr(config, each.name) for each in fields(Shape)})
+        shape = Shape(config.stage_1, config.stage_2, config.deepest_first, config.evolution)
         self._network = network = Agplace(shape)
         if path := stored.places_path(start.folder):
             earlier = network_in(path.parent, Record.load(path).network)
