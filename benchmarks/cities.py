@@ -28,14 +28,16 @@ _ANGLES_RAD = np.arange(8) * math.tau / 8
 _RING = np.column_stack([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD)])
 _FIELDS = np.array([[96, 122, 64], [140, 128, 88], [170, 158, 104], [70, 98, 58], [128, 122, 116]])
 _ROOFS = np.array([[160, 84, 62], [110, 110, 116], [205, 205, 200], [70, 72, 80], [84, 110, 150]])
-_ASPHALT, _WATER, _LEAVES = (np.array(each) for each in ([84, 84, 88], [50, 78, 98], [44, 78, 42]))
+_ASPHALT, _WATER, _LEAVES = (
+    np.array(each, float) for each in ([84, 84, 88], [50, 78, 98], [44, 78, 42])
+)
 _CHANGED = 0.12
 
 
 @dataclass(frozen=True)
 class _Shape:
     outline_m: Floats
-    colour: Floats
+    colour: np.ndarray
     height_m: float = 0
 
 
@@ -80,7 +82,7 @@ def _block(column: int, row: int) -> list[_Shape]:
     def box(middle_m: Floats, size_m: Floats | list[float], angle_rad: float) -> Floats:
         return middle_m + (_SQUARE * size_m) @ turn(angle_rad).T
 
-    def tinted(colour: Floats) -> Floats:
+    def tinted(colour: np.ndarray) -> Floats:
         return colour * rng.normal(1, 0.1) + rng.normal(0, 6, 3)
 
     for side_m in np.sort(rng.uniform(25, 150, 500))[::-1]:

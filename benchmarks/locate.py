@@ -35,12 +35,14 @@ def main(
     camera_height: float | None,
 ) -> None:
     """With no SITE, one small simulated site for each kind of camera."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [folder] if folder else [Path(scratch, kind) for kind in CAMERA_KINDS]
-        for each in folders:
-            if not folder:
-                write_site(each, SiteOptions(seed=40, photos=20, cameras=(each.name,)))
-            _measure(read_site(each), Tolerance(metres, degrees), sift_pixel, camera_height)
+    within = Tolerance(metres, degrees)
+    if folder:
+        _measure(read_site(folder), within, sift_pixel, camera_height)
+        return
+    for kind in CAMERA_KINDS:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_site(Path(scratch, kind), SiteOptions(seed=40, photos=20, cameras=(kind,)))
+            _measure(read_site(Path(scratch, kind)), within, sift_pixel, camera_height)
 
 
 def _measure(site: Site, within: Tolerance, sift_pixel: float, camera_height: float | None) -> None:

@@ -26,10 +26,8 @@ def main() -> None:
     spreads = np.arange(1, _WIDTH + 1) ** -0.5
     steps = rng.normal(0, spreads / 4, (_WALKS, _STEPS, _WIDTH)).cumsum(1)
     raw = (steps + rng.normal(0, spreads, (_WALKS, 1, _WIDTH)) + 0.2).reshape(-1, _WIDTH)
-    places_m = rng.uniform(0, 3000, (_WALKS, 1, 2)) + rng.normal(2, 3, (_WALKS, _STEPS, 2)).cumsum(
-        1
-    )
-    gists, places_m = unit(raw).astype(np.float32), places_m.reshape(-1, 2)
+    walks_m = rng.uniform(0, 3000, (_WALKS, 1, 2)) + rng.normal(2, 3, (_WALKS, _STEPS, 2)).cumsum(1)
+    gists, places_m = unit(raw).astype(np.float32), walks_m.reshape(-1, 2)
     start = time.perf_counter()
     gallery = galleries.Gallery(gists, places_m)
     print(f"{len(gists):,} references are filed in {time.perf_counter() - start:.1f} s")

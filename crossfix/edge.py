@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,13 @@ _ROW = "{:<10}{:>7}{:>7}{:>9}{:>9}{:>10}  {}".format
 _HEADER = _ROW("", "Photos", "Right", "Located", "Wrongly", "Likeness", "").rstrip()
 
 
+def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
+    within, cameras = (flags.metres, flags.degrees), (flags.camera_height, flags.camera)
+    for option in reversed((*within, *cameras, flags.scale, flags.model, flags.as_json)):
+        command = option(command)
+    return command
+
+
 @click.command()
 @_site
 @flags.model_out
@@ -32,13 +40,7 @@ _HEADER = _ROW("", "Photos", "Right", "Located", "Wrongly", "Likeness", "").rstr
     default=PRECISIONS,
     help="Only this one. Repeatable.",
 )
-@flags.metres
-@flags.degrees
-@flags.camera_height
-@flags.camera
-@flags.scale
-@flags.model
-@flags.as_json
+@_trial_options
 def export(
     folder: Path,
     out: Path,
@@ -80,13 +82,7 @@ def export(
 @flags.model_out
 @click.option("--steps", default=1000, show_default=True, type=click.IntRange(1, 10**7))
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0, 2**31))
-@flags.metres
-@flags.degrees
-@flags.camera_height
-@flags.camera
-@flags.scale
-@flags.model
-@flags.as_json
+@_trial_options
 def distill(
     folder: Path,
     out: Path,

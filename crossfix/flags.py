@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -47,3 +48,20 @@ server = click.option(
     metavar="URL",
     help="The server's address.",
 )
+
+
+def four_numbers(example: str, in_order: bool = False) -> Callable[..., tuple[float, ...] | None]:
+    """Reads a box. `in_order` puts its lower corner first."""
+
+    def read(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+        if text is None:
+            return None
+        try:
+            x0, y0, x1, y1 = map(float, text.split(","))
+        except ValueError as error:
+            raise click.BadParameter(f"give four numbers, such as {example}.") from error
+        return (
+            (min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)) if in_order else (x0, y0, x1, y1)
+        )
+
+    return read

@@ -49,16 +49,6 @@ def make_map(
     click.echo(f"Wrote {out}: {frame.width} × {frame.height} px.")
 
 
-def _box(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    try:
-        west, south, east, north = map(float, text.split(","))
-    except ValueError as error:
-        raise click.BadParameter("give four numbers, such as 8.42,49.00,8.43,49.01.") from error
-    return west, south, east, north
-
-
 @click.command()
 @click.argument("extract", type=flags.PATH)
 @click.option("--out", required=True, type=flags.PATH, metavar="MAP.tif", help="A new file.")
@@ -68,7 +58,7 @@ def _box(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float
 )
 @click.option(
     "--area",
-    callback=_box,
+    callback=flags.four_numbers("8.42,49.00,8.43,49.01"),
     metavar="WEST,SOUTH,EAST,NORTH",
     help="Without --like: the part to draw, in degrees.",
 )

@@ -24,16 +24,6 @@ if TYPE_CHECKING:
     from localization.positions import Position
 
 
-def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    try:
-        x0, y0, x1, y1 = map(float, text.split(","))
-    except ValueError as error:
-        raise click.BadParameter("give four numbers, such as 0,0,800,600.") from error
-    return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
-
-
 @click.command()
 @click.argument("map_path", metavar="MAP", type=flags.PATH)
 @click.argument("paths", metavar="PHOTO_OR_FOLDER...", nargs=-1, required=True, type=flags.PATH)
@@ -44,7 +34,10 @@ def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[floa
 @flags.camera
 @flags.scale
 @click.option(
-    "--area", callback=_area, metavar="X0,Y0,X1,Y1", help="Where the camera stood, in map pixels."
+    "--area",
+    callback=flags.four_numbers("0,0,800,600", in_order=True),
+    metavar="X0,Y0,X1,Y1",
+    help="Where the camera stood, in map pixels.",
 )
 @click.option(
     "--priors",

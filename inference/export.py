@@ -90,9 +90,9 @@ def _pixels(*shape: int) -> Tensor:
     return torch.zeros(shape, dtype=torch.uint8)
 
 
-def _gelu(x: Any, approximate: str = "none") -> Any:
+def _gelu(x: Any) -> Any:
     """Spelt in the one order that ONNX Runtime fuses into a single pass."""
-    root, one, half = (op.CastLike(each, x) for each in (math.sqrt(2), 1.0, 0.5))
+    root, one, half = (op.Constant(value_float=each) for each in (math.sqrt(2), 1.0, 0.5))
     return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root)), one)), half)
 
 

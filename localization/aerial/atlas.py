@@ -20,14 +20,15 @@ _VERSION = 1
 _CELLS_FILE, _LISTS_FILE = "cells.npy", "lists.faiss"
 _STEPS = 127
 _CHUNK_CELLS = 240
-_ALIKE, _LISTS = 48, 12
-_HEADINGS, _BIN_CELLS = 24, 3
-_REGIONS, _REGION_CELLS = 24, 4
+# Each token fetches so many look-alikes, or on a larger map one for so many cells.
+_ALIKE, _CELLS_EACH, _LISTS = 128, 4000, 24
+_HEADINGS, _PROPOSED, _EVERY = 36, 120, 3
+_REGIONS, _REGION_CELLS = 16, 4
 
 
 class Atlas:
     def __init__(self, folder: Path) -> None:
-        self._cells = np.load(folder / _CELLS_FILE, mmap_mode="r")
+        self._cells = np.load(folder / _CELLS_FILE, mmap_mode="r").view(np.ndarray)
         self._neighbours = Neighbours.load(folder / _LISTS_FILE)
         self._bounds = Box(0, 0, *self._cells.shape[1::-1])
 
@@ -39,28 +40,44 @@ class Atlas:
         return Tokens(features / np.float32(_STEPS), features.any(axis=2))
 
     def regions(self, view: Lifted, cell_m: float, box: Box) -> list[Box]:
-        """The parts of the box on which the tokens' look-alikes agree most, in any heading."""
-        similarity, cells = self._neighbours.nearest(view.features, _ALIKE, _LISTS)
-        points, ranks = np.nonzero((cells >= 0) & (similarity > VOTE_SIMILARITY))
-        y, x = np.divmod(cells[points, ranks], self._bounds.width)
-        weights, bins = similarity[points, ranks] - VOTE_SIMILARITY, box.width // _BIN_CELLS + 1
-        best = np.zeros(bins * (box.height // _BIN_CELLS + 1))
-        for offsets in view.offsets(cell_m, _HEADINGS):
-            across, down = x - offsets[points, 0] - box.x0, y - offsets[points, 1] - box.y0
-            inside = (across >= 0) & (across < box.width) & (down >= 0) & (down < box.height)
-            targets = down // _BIN_CELLS * bins + across // _BIN_CELLS
-            np.maximum(best, np.bincount(targets[inside], weights[inside], len(best)), out=best)
-        # So many that some are left when each region has cleared its own.
-        count = min(np.count_nonzero(best), 40 * _REGIONS)
-        top = np.argpartition(-best, count - 1)[:count]
-        rows, columns = np.divmod(top[np.argsort(-best[top])], bins)
-        left = np.column_stack([columns, rows]) * _BIN_CELLS + (box.x0, box.y0)
+        """The parts of the box that are likeliest to hold the view's pivot."""
+        offsets = view.offsets(cell_m, _HEADINGS)
+        headings, pivots = self._proposals(view, offsets, box)
+        # A few look-alikes propose a pose, and more tokens judge it. Past the map's edge they
+        # meet the wrong cells, which only adds a little noise.
+        cells, width = self._cells.reshape(-1, self._cells.shape[2]), self._bounds.width
+        rows = (pivots @ (1, width))[:, None] + (offsets[:, ::_EVERY] @ (1, width))[headings]
+        scores = np.zeros(len(pivots), np.float32)
+        for feature, own in zip(view.features[::_EVERY] / _STEPS, rows.T, strict=True):
+            alike = cells.take(own, axis=0, mode="clip").astype(np.float32) @ feature
+            scores += np.maximum(alike, VOTE_SIMILARITY)
+        left = pivots[np.argsort(-scores)]
         regions: list[Box] = []
         while len(left) and len(regions) < _REGIONS:
             column, row = left[0].tolist()
             regions.append(Box.tile(column, row, 1).grow(_REGION_CELLS).clip(box))
             left = left[np.abs(left - left[0]).max(axis=1) > _REGION_CELLS]
         return regions
+
+    def _proposals(
+        self, view: Lifted, offsets: np.ndarray, box: Box
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The headings and cells on which the most of the tokens' look-alikes agree."""
+        count = max(_ALIKE, self._bounds.area // _CELLS_EACH)
+        similarity, cells = self._neighbours.nearest(view.features, count, _LISTS)
+        points, ranks = np.nonzero((cells >= 0) & (similarity > VOTE_SIMILARITY))
+        y, x = np.divmod(cells[points, ranks], self._bounds.width)
+        weights, found = similarity[points, ranks] - VOTE_SIMILARITY, []
+        for heading, own in enumerate(offsets):
+            across, down = x - own[points, 0] - box.x0, y - own[points, 1] - box.y0
+            inside = (across >= 0) & (across < box.width) & (down >= 0) & (down < box.height)
+            targets, target_of = np.unique((down * box.width + across)[inside], return_inverse=True)
+            votes = np.bincount(target_of, weights[inside])
+            best = targets[np.argpartition(-votes, min(_PROPOSED, len(votes)) - 1)[:_PROPOSED]]
+            rows, columns = np.divmod(best, box.width)
+            found.append(np.column_stack([np.full(len(best), heading), columns, rows]))
+        table = np.vstack(found)
+        return table[:, 0], table[:, 1:] + (box.x0, box.y0)
 
 
 def is_worth_it(field: Field, box: Box) -> bool:
