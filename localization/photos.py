@@ -1,7 +1,6 @@
 """Reads photos: the header at once, the pixels on demand and upright."""
 
 import io
-import math
 import os
 import struct
 import warnings
@@ -64,7 +63,9 @@ class Photo:
         scale = min(1.0, long_side_px / max(self.width, self.height))
         with _opened(self.path) as image:
             # JPEG decodes at a half, a quarter or an eighth of its size for far less.
-            image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+            # Rounded down, or an odd side would rule that out.
+            across, down = (max(1, int(side * scale + 1e-6)) for side in image.size)
+            image.draft("RGB", (across, down))
             image.load()
             # Shrunk before it is turned or converted, since each of those makes a copy.
             factor = int(max(image.size) / max(1, long_side_px) / 2)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from localization.arrays import Floats, Mask
+from localization.arrays import Floats
 from localization.devices import CPU, Device
 from localization.encoding import Tokens
 from localization.frames import turn
@@ -146,16 +146,12 @@ def vote(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device 
         targets = flat_cells - xp.asarray(offsets @ (1, shape[1]))[points]
         votes = on.to_host(xp.bincount(targets, weights, math.prod(shape))).reshape(shape)
         volume[heading] = votes[2 * margin : rows, 2 * margin : columns]
-        if len(y) < window.valid.size:
-            on_map = _share_on_map(offsets, margin, window.valid)
-            volume[heading] /= np.sqrt(np.maximum(on_map, _LEAST_SHARE))
+    if len(y) < window.valid.size:
+        shares = Lifted(view.points_m, np.full((len(view.points_m), 1), 1 / len(view.points_m)))
+        valid = window.valid[..., None].astype(np.float32)
+        on_map = Stencil.of_points(shares, cell_m, headings).correlate([valid])
+        volume /= np.sqrt(np.maximum(on_map, _LEAST_SHARE))
     return volume / len(view.points_m)
-
-
-def _share_on_map(offsets: np.ndarray, margin: int, valid: Mask) -> Floats:
-    outline = np.zeros((2 * margin + 1,) * 2, np.float32)
-    np.add.at(outline, tuple(offsets.T[::-1] + margin), 1 / len(offsets))
-    return np.asarray(cv2.matchTemplate(valid.astype(np.float32), outline, cv2.TM_CCORR))
 
 
 def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[int, int, int]]:
