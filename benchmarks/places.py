@@ -23,17 +23,15 @@ from localization.places import ranking
 from localization.places.index import Network, PlaceIndex, describe
 from localization.places.records import case_of
 from localization.places.rosettes import CELL_M
-from localization.query import Query
+from localization.query import NO_PICTURE, Query
 from localization.scans.levelling import level
 from localization.scans.reading import Scan, read_scan
 from localization.shortlists import Layer
 from localization.sites import Site, read_site
-from localization.topviews import Picture
 from localization.truth import read_truth
 
 _OPTIONS = LocateOptions(ignore_priors=True)
 _LAYERS: tuple[tuple[Layer, ...], ...] = (("imagery",), ("road_map",), ("imagery", "road_map"))
-_BLIND = Picture(np.zeros((0, 0, 3), np.uint8))
 _POINTS, _TIMED = 120_000, 20
 
 
@@ -70,7 +68,7 @@ def _lists(index: PlaceIndex, network: Network, query: Query) -> Iterator[tuple[
     for sensors, own, layers in (
         (("camera", "lidar"), query, _LAYERS),
         (("camera",), replace(query, sweep=None), _LAYERS[:1]),
-        (("lidar",), replace(query, picture=_BLIND), _LAYERS[:1]),
+        (("lidar",), replace(query, picture=NO_PICTURE), _LAYERS[:1]),
     ):
         descriptor = describe(network, own)
         for each in layers:

@@ -19,11 +19,13 @@ from localization.converting import one_file
 from localization.engines import Engine, Vision
 from localization.errors import CrossfixError, GpuOutOfMemory, InternalError, full_disk
 from localization.field import Fields
+from localization.folders import sha256_of
 from localization.ground.learned import LearnedField
 from localization.indexing import index_for
 from localization.known import Reference, site_references
 from localization.levels import Levels
 from localization.maps import open_map
+from localization.memories import Memory
 from localization.options import LocateOptions
 from localization.photos import read_photo
 from localization.pipeline import Finding, find_in
@@ -34,6 +36,7 @@ from localization.references import References
 from localization.rendering import expected_candidate
 from localization.results import Result
 from localization.roadmaps import road_map_for
+from localization.scans.files import is_scan
 from localization.shortlists import Layer
 from localization.sites import read_site
 from localization.stores import Peers, Store, maps_folder
@@ -53,7 +56,8 @@ class Locator:
     `map_path` is a file, or a folder of adjoining ones. `metres_per_pixel` is for a map with no
     georeference, `model` is a folder of weights, and `references` is a site folder of photos with
     accepted poses. Raises CrossfixError if one of them cannot be used. The map's index goes
-    into the cache, or into `index_folder`. A worker shares that work with its `peers`.
+    into the cache, or into `index_folder`. A worker shares that work with its `peers`, and has it
+    `remember` single photos for their walks.
 
     The map is imagery, a road map or an extract. `road_map` adds one of the last two to imagery.
     """
@@ -68,6 +72,7 @@ class Locator:
         index_folder: Path | None = None,
         road_map: AnyPath | None = None,
         peers: Peers | None = None,
+        remember: bool = False,
     ) -> None:
         self._progress = progress or (lambda *_: None)
         self._model = model
@@ -84,6 +89,8 @@ class Locator:
                 file = road_map_for(Path(road_map), self.map.frame, self._progress)
                 scale = self.map.frame.given_metres_per_pixel
                 layers["road_map"] = Levels(stack.enter_context(open_map(file, scale)))
+            self._memory = Memory(self.map.frame) if remember else None
+            self._reference_ids: tuple[str, ...] = ()
             self.engine = Engine(layers, cache(self._load_vision))
             if "imagery" in layers or model is not None or places_path(model):
                 # Now, so that a damaged model is refused before the first photo.
@@ -184,6 +191,7 @@ class Locator:
         if references or self.engine.has_references:
             self.engine.references.use(references)
         self.engine.has_references = bool(references)
+        self._reference_ids = tuple(sorted(each.id for each in references))
 
     def _locate_walk(
         self,
@@ -198,7 +206,8 @@ class Locator:
         with self._threads.limit(limits=1):
             for index, path in enumerate(paths):
                 try:
-                    found[index] = self._find(path, options, positions.get(path), scans.get(path))
+                    given = path, options, positions.get(path), scans.get(path)
+                    found[index] = self._recall_or_find(*given, alone=len(paths) == 1)
                 except Exception as error:
                     results[index] = Result(
                         path, "failed", self.model_name, error=_explained(error, path)
@@ -214,6 +223,25 @@ class Locator:
                 paths[index], self.map.frame, options.top_k, self.model_name
             )
         return [results[index] for index in range(len(paths))]
+
+    def _recall_or_find(
+        self,
+        path: Path,
+        options: LocateOptions,
+        position: Position | None,
+        scan: AnyPath | None,
+        *,
+        alone: bool,
+    ) -> Finding:
+        if not self._memory or scan or is_scan(path):
+            return self._find(path, options, position, scan)
+        key = sha256_of(path), options, position, hash(self._reference_ids)
+        if not alone and (known := self._memory.recall(key, path, options)):
+            return known
+        finding = self._find(path, options, position, None)
+        if alone:
+            self._memory.keep(key, finding)
+        return finding
 
     def _find(
         self, path: Path, options: LocateOptions, position: Position | None, scan: AnyPath | None

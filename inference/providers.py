@@ -67,8 +67,8 @@ def open_session(
     if not is_offered(provider):
         raise unavailable(provider, "this build of ONNX Runtime lacks it")
     settings = onnxruntime.SessionOptions()
-    # Idle threads would spin on the cores that the search needs next.
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Its threads spin between a pass's steps, but not on the cores that the search needs next.
+    settings.add_session_config_entry("session.force_spinning_stop", "1")
     if provider == "cpu":
         try:
             return onnxruntime.InferenceSession(model, settings, [NAMES["cpu"]])

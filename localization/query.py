@@ -30,7 +30,7 @@ _BAND_RAD = (math.radians(25), math.radians(-45))
 AIR_HEIGHT_M = 10.0
 # Under this, a scan was given from the carrier's base, and does not tell the camera's height.
 _LEAST_HEIGHT_M = 0.3
-_NO_PICTURE = Picture(np.zeros((0, 0, 3), np.uint8))
+NO_PICTURE = Picture(np.zeros((0, 0, 3), np.uint8))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Query:
         profile = options.profile_for(tags.model)
         own_m = profile.height_m if profile else None
         height_m = own_m or options.camera_height_m
-        query = cls(_NO_PICTURE, lens, True, height_m, LEVEL_RAD, prior, own_m is not None, None)
+        query = cls(NO_PICTURE, lens, True, height_m, LEVEL_RAD, prior, own_m is not None, None)
         return query.with_sweep(sweep)
 
     @classmethod

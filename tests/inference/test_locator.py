@@ -12,6 +12,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from rasterio.transform import Affine
 
 from inference import LocateOptions, Locator
+from localization.pipeline import find_in
 from localization.simulator.options import SiteOptions
 from localization.simulator.sites import write_site
 from tests.making import STORED, is_hit, miss, noise, read_raster, save_photo, save_raster, untagged
@@ -146,3 +147,19 @@ def test_encoding_a_photo_anew_leaves_its_pose(
     Image.fromarray(STORED[orientation](rgb)).save(path, exif=exif)
     options = LocateOptions(camera="drone", camera_height_m=true["height_m"])
     assert is_hit(locator.locate(path, options).candidates[0].pose, true, metres=8, degrees=2)
+
+
+@pytest.mark.parametrize("kind", ["drone", "panorama", "perspective"])
+def test_a_worker_does_not_search_again_for_the_photos_of_a_walk(demo, locator, kind, monkeypatch):
+    photos, searched = demo.photos(kind)[:2], []
+    expected = [each.to_json() for each in locator.locate_all(photos)]
+    monkeypatch.setattr(
+        "inference.locator.find_in", lambda *given: searched.append(given) or find_in(*given)
+    )
+    with Locator(demo.map, remember=True) as worker:
+        for photo in photos:
+            worker.locate(photo)
+        assert [each.to_json() for each in worker.locate_all(photos)] == expected
+        assert len(searched) == 2
+        list(worker.locate_all(photos, LocateOptions(top_k=2)))
+        assert len(searched) == 4
