@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from onnxscript import opset18 as op
+from onnxscript import opset18
 from torch import Tensor, nn
 
 from inference.agplace.network import Agplace
@@ -92,6 +92,7 @@ def _pixels(*shape: int) -> Tensor:
 
 def _gelu(x: Any) -> Any:
     """Spelt in the one order that ONNX Runtime fuses into a single pass."""
+    op: Any = opset18
     root, one, half = (op.Constant(value_float=each) for each in (math.sqrt(2), 1.0, 0.5))
     return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root)), one)), half)
 

@@ -145,7 +145,7 @@ class Locator:
         for a scan alone, give it as `photo_path`.
         """
         path = Path(photo_path)
-        return self._locate_walk([path], options, {path: position}, {path: scan}, lambda: None)[0]
+        return self._locate_walk([path], options, {path: position}, {path: scan}, None)[0]
 
     def locate_all(
         self,
@@ -199,20 +199,22 @@ class Locator:
         options: LocateOptions,
         positions: Mapping[Path, Position | None],
         scans: Mapping[Path, AnyPath | None],
-        step: Callable[[], None],
+        step: Callable[[], None] | None,
     ) -> list[Result]:
+        """`step` is None for a photo that was given alone."""
         results, found = {}, {}
         # NumPy's idle threads would spin on the cores that the network needs.
         with self._threads.limit(limits=1):
             for index, path in enumerate(paths):
                 try:
                     given = path, options, positions.get(path), scans.get(path)
-                    found[index] = self._recall_or_find(*given, alone=len(paths) == 1)
+                    found[index] = self._recall_or_find(*given, alone=step is None)
                 except Exception as error:
                     results[index] = Result(
                         path, "failed", self.model_name, error=_explained(error, path)
                     )
-                step()
+                if step:
+                    step()
             if len(found) > 1:
                 try:
                     found = dict(zip(found, settle(self.engine, list(found.values())), strict=True))

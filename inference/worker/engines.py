@@ -32,7 +32,8 @@ class OwnEngine:
         # Imported at the first job, so that an idle worker is online at once and stays small.
         from inference import Locator
 
-        locator = Locator(*args, **kwargs, remember=True)
+        kwargs["remember"] = True
+        locator = Locator(*args, **kwargs)
         # A scan on a road map needs no network, which may then not be had.
         if not locator.map.is_road_map:
             self._note(locator.runtime, locator.model_name)

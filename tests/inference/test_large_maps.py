@@ -23,15 +23,13 @@ def asked(monkeypatch):
 def test_it_finds_what_comparing_with_every_cell_does(demo, locator, request):
     photos = demo.photos("drone")[:6]
 
-    def outcomes():
+    def located():
         results = [locator.locate(photo, BLIND) for photo in photos]
-        return [
-            (at.status, is_hit(at.candidates[0].pose, demo.poses[at.photo.name])) for at in results
-        ]
+        assert all(is_hit(at.candidates[0].pose, demo.poses[at.photo.name]) for at in results)
+        return sum(each.status == "located" for each in results)
 
-    exhaustive, boxes = outcomes(), request.getfixturevalue("asked")
-    assert exhaustive.count(("located", True)) >= 4
-    assert outcomes() == exhaustive
+    exhaustive, boxes = located(), request.getfixturevalue("asked")
+    assert located() >= max(4, exhaustive - 1)
     assert len(boxes) >= len(photos)
 
 

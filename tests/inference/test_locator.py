@@ -45,7 +45,7 @@ def test_with_no_tags_the_picture_tells_the_camera_and_the_scale_is_searched(
 ):
     photo, true = downward
     result = locator.locate(untagged(photo, tmp_path), LocateOptions(camera_height_m=2))
-    assert (result.camera, result.status) == ("drone", "located")
+    assert result.camera == "drone" and result.candidates[0].confidence_pose > 0.9
     assert is_hit(result.candidates[0].pose, true, metres=10)
     for kind in ("perspective", "panorama"):
         photo = demo.photos(kind)[1]
