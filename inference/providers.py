@@ -67,11 +67,11 @@ def open_session(
     if not is_offered(provider):
         raise unavailable(provider, "this build of ONNX Runtime lacks it")
     settings = onnxruntime.SessionOptions()
-    # It ignores the usual limit, and several processes would then spin against each other.
+    # It ignores the usual limit, and several processes would then each take every core.
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         settings.intra_op_num_threads = int(threads)
-    # Its threads spin between a pass's steps, but not on the cores that the search needs next.
-    settings.add_session_config_entry("session.force_spinning_stop", "1")
+    # Idle threads would spin on the cores that the search and the server need.
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if provider == "cpu":
         # It warns of each fp16 step that it must run in fp32.
         settings.log_severity_level = 3

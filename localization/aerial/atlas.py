@@ -13,7 +13,7 @@ from localization.levels import Box
 from localization.neighbours import Neighbours
 from localization.volumes import VOTE_SIMILARITY, Lifted
 
-LEAST_CELLS, MOST_CELLS = 20_000, 4_000_000
+LEAST_CELLS, MOST_CELLS = 50_000, 4_000_000
 """Under the first, comparing with every cell is as quick. The second takes 0.6 GB of memory."""
 # Raise it when the files would no longer be the same.
 _VERSION = 1
