@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from localization.cores import thread_limit
 from localization.errors import BadOption, ModelUnavailable, ProviderUnavailable
 
 NAMES = {
@@ -68,8 +69,7 @@ def open_session(
         raise unavailable(provider, "this build of ONNX Runtime lacks it")
     settings = onnxruntime.SessionOptions()
     # It ignores the usual limit, and several processes would then each take every core.
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        settings.intra_op_num_threads = int(threads)
+    settings.intra_op_num_threads = thread_limit() or 0
     # Idle threads would spin on the cores that the search and the server need.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if provider == "cpu":

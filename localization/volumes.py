@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 from scipy import fft
 
-from localization.arrays import Floats
+from localization.arrays import Floats, Mask
+from localization.cores import beside
 from localization.devices import CPU, Device
 from localization.encoding import Tokens
 from localization.frames import turn
@@ -57,15 +59,25 @@ def correlate(
     xp, margin = on.xp, view.margin(cell_m)
     rows, columns = window.valid.shape
     cells = (window.features * window.valid[..., None]).reshape(rows * columns, -1)
-    similarity = (xp.asarray(view.features) @ xp.asarray(cells).T).reshape(-1, rows, columns)
+    similarity = _products(view.features, cells, on).reshape(-1, rows, columns)
     # (point, shift down, shift across, row, column). CuPy 13 has no sliding_window_view.
     shape = (len(similarity), *(2 * margin + 1,) * 2, rows - 2 * margin, columns - 2 * margin)
     strides = (*similarity.strides, *similarity.strides[1:])
     shifted = xp.lib.stride_tricks.as_strided(similarity, shape, strides)
     points = xp.arange(len(view.points_m))
     starts = xp.asarray(view.offsets(cell_m, headings) + margin)
-    sums = [shifted[points, start[:, 1], start[:, 0]].sum(axis=0) for start in starts]
-    return on.to_host(xp.stack(sums))
+    sums = on.map(lambda start: shifted[points, start[:, 1], start[:, 0]].sum(axis=0), starts)
+    return on.to_host(xp.stack(list(sums)))
+
+
+def _products(points: Floats, cells: Floats, on: Device) -> Any:
+    """Of each point's features with each cell's, on the device."""
+    xp, half = on.xp, len(points) // 2
+    own, others = xp.asarray(points), xp.asarray(cells).T
+    products = xp.empty((len(points), len(cells)), np.result_type(points, cells))
+    parts = slice(half), slice(half, None)
+    list(on.map(lambda part: xp.matmul(own[part], others, out=products[part]), parts))
+    return products
 
 
 class Stencil:
@@ -129,29 +141,41 @@ def vote(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device 
     From above a few pairs are very alike. Skipping the rest is faster, and what has changed on
     the ground or lies off the map counts neither for a place nor against it.
     """
+    volume, on_map = beside(
+        lambda: _votes(view, window, cell_m, headings, on),
+        lambda: _share_on_map(view, window.valid, cell_m, headings),
+    )
+    return volume / np.sqrt(np.maximum(on_map, _LEAST_SHARE)) / len(view.points_m)
+
+
+def _votes(view: Lifted, window: Tokens, cell_m: float, headings: int, on: Device) -> Floats:
     xp, margin = on.xp, view.margin(cell_m)
     rows, columns = window.valid.shape
     y, x = np.nonzero(window.valid)
-    volume = np.zeros((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
-    similarity = (xp.asarray(view.features) @ xp.asarray(window.features[window.valid]).T).ravel()
+    similarity = _products(view.features, window.features[window.valid], on).ravel()
     pairs = xp.flatnonzero(similarity > VOTE_SIMILARITY)
     if not len(pairs):
-        return volume
+        return np.zeros((headings, rows - 2 * margin, columns - 2 * margin), np.float32)
     weights = (similarity[pairs] - VOTE_SIMILARITY).astype(float) / (1 - VOTE_SIMILARITY)
     points, cells = xp.divmod(pairs, len(y))
     # Votes may fall up to one margin outside the window.
     shape = (rows + 2 * margin, columns + 2 * margin)
     flat_cells = xp.asarray((y + margin) * shape[1] + x + margin)[cells]
-    for heading, offsets in enumerate(view.offsets(cell_m, headings)):
+
+    def votes_at(offsets: np.ndarray) -> Floats:
         targets = flat_cells - xp.asarray(offsets @ (1, shape[1]))[points]
         votes = on.to_host(xp.bincount(targets, weights, math.prod(shape))).reshape(shape)
-        volume[heading] = votes[2 * margin : rows, 2 * margin : columns]
-    if len(y) < window.valid.size:
-        shares = Lifted(view.points_m, np.full((len(view.points_m), 1), 1 / len(view.points_m)))
-        valid = window.valid[..., None].astype(np.float32)
-        on_map = Stencil.of_points(shares, cell_m, headings).correlate([valid])
-        volume /= np.sqrt(np.maximum(on_map, _LEAST_SHARE))
-    return volume / len(view.points_m)
+        return votes[2 * margin : rows, 2 * margin : columns].astype(np.float32)
+
+    return np.stack(list(on.map(votes_at, view.offsets(cell_m, headings))))
+
+
+def _share_on_map(view: Lifted, valid: Mask, cell_m: float, headings: int) -> Floats:
+    if valid.all():
+        return np.ones(1, np.float32)
+    shares = Lifted(view.points_m, np.full((len(view.points_m), 1), 1 / len(view.points_m)))
+    plane = valid[..., None].astype(np.float32)
+    return Stencil.of_points(shares, cell_m, headings).correlate([plane])
 
 
 def peaks(volume: Floats, count: int, cells: int, headings: int) -> list[tuple[int, int, int]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import leastsq
@@ -9,6 +10,8 @@ from scipy.optimize import leastsq
 from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
 from localization.query import Query
+
+_NUDGE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,25 @@ def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, nois
             bank_rad=bank,
         )
 
+    @lru_cache(1)
+    def ground_of(*values: float) -> Floats:
+        return camera_of(np.array(values)).ground_of(uv)
+
     def residuals(values: Floats) -> Floats:
-        misses_m = camera_of(values).ground_of(uv) - ground_m
+        misses_m = ground_of(*values.tolist()) - ground_m
         # A tag or a guess may be far out, so its pull fades as the points insist.
         return np.concatenate([misses_m.ravel() / noise_m, 2 * np.arcsinh(values[3:] / doubts / 2)])
+
+    def slopes(values: Floats) -> Floats:
+        """A shift, a turn and a change of height move the points as one. The rest are tried."""
+        here_m, moves_m = ground_of(*values.tolist()), np.zeros((7, *ground_m.shape))
+        arms_m = here_m - start.xy_m - values[:2] * start.height_m
+        moves_m[0, :, 0] = moves_m[1, :, 1] = start.height_m
+        moves_m[2], moves_m[3] = arms_m[:, ::-1] * (-1, 1), arms_m
+        for index, nudge in enumerate(_NUDGE * np.eye(7)[4:], 4):
+            moves_m[index] = (camera_of(values + nudge).ground_of(uv) - here_m) / _NUDGE
+        pulls = np.diag(1 / np.hypot(doubts, values[3:] / 2))
+        return np.hstack([moves_m.reshape(7, -1) / noise_m, np.vstack([np.zeros((3, 4)), pulls])]).T
 
     first = np.zeros(7)
     first[3:6] = (
@@ -74,9 +92,14 @@ def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, nois
     )
     if isinstance(start.lens, Pinhole) and isinstance(believed.lens, Pinhole):
         first[6] = math.log(start.lens.focal / believed.lens.focal)
-    # The solver's step is a share of each value, so none may sit near zero.
+    # The solver's first step is bounded by the values' size, so none may sit near zero.
     values, covariance, *_ = leastsq(
-        lambda shifted: residuals(shifted - 10), first + 10, full_output=True, ftol=1e-4, maxfev=200
+        lambda shifted: residuals(shifted - 10),
+        first + 10,
+        Dfun=lambda shifted: slopes(shifted - 10),
+        full_output=True,
+        ftol=1e-4,
+        maxfev=25,
     )
     spread = math.inf if covariance is None else np.linalg.eigvalsh(covariance[:2, :2])[-1]
     return Fit(camera_of(values - 10), math.sqrt(abs(spread)) * start.height_m)

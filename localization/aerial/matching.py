@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from localization.arrays import Floats, Mask
+from localization.cores import spread
 from localization.frames import turn
 from localization.images import Patch
 
@@ -76,12 +77,14 @@ class Blocks:
     def _best_of(self, moves_px: Floats) -> tuple[float, np.ndarray, int]:
         """Of (options, blocks, 2), each at its best shift: the agreement, shifts and index."""
         offsets, reach = np.rint(moves_px).astype(np.intp), self.radius * 2 // 3
-        near = self._no_further(offsets, reach)
-        pad = int(np.abs(near).max())
-        padded = np.pad(self._votes, ((0, 0), (pad, pad), (pad, pad)))
-        shifted = sliding_window_view(padded, (2 * reach + 1,) * 2, (1, 2))
-        blocks, starts = np.arange(len(padded)), near + pad + self.radius - reach
-        sums = np.array([shifted[blocks, at[:, 1], at[:, 0]].sum(axis=0) for at in starts])
+        starts, side = self._no_further(offsets, reach) + self.radius - reach, 2 * reach + 1
+        # Rows share their padding, and so do blocks. A window is then one run, which copies fast.
+        pad = max(0, -int(starts.min()), int(starts.max()) + side - self.scores.shape[1])
+        padded = np.pad(self._votes, ((0, 1), (pad, 0), (pad, 0)))
+        width, ones = padded.shape[2], np.ones(len(self.scores), np.float32)
+        runs = sliding_window_view(padded.ravel(), side * width)
+        firsts = np.arange(len(ones)) * width**2 + (starts + pad) @ (1, width)
+        sums = np.reshape([ones @ runs[at] for at in firsts], (-1, side, width))[..., :side]
         best, y, x = np.unravel_index(sums.argmax(), sums.shape)
         return float(sums.max()), offsets[best] + (x - reach, y - reach), int(best)
 
@@ -114,7 +117,7 @@ def repetition(view: Patch, overhead: Patch) -> float:
 
     `overhead` is as for `match_blocks`. Peaks that chance would give count as 0.
     """
-    fits = cv2.matchTemplate(edges(overhead), edges(view), cv2.TM_CCORR)
+    fits = cv2.matchTemplate(*spread(edges, (overhead, view)), cv2.TM_CCORR)
     tops = np.sort(fits[fits >= cv2.dilate(fits, np.ones((9, 9), np.uint8))])
     chance = _CHANCE_MEDIANS * np.median(np.abs(fits))
     return float(tops[-2] / tops[-1]) if len(tops) > 1 and tops[-2] > chance else 0.0
@@ -126,7 +129,7 @@ def match_blocks(view: Patch, overhead: Patch, block_px: int, stride_px: int) ->
     radius = (overhead.valid.shape[0] - rows) // 2
     shared = view.valid & overhead.valid[radius : radius + rows, radius : radius + columns]
     shares = cv2.blur(shared.astype(np.float32), (block_px, block_px), anchor=(0, 0))
-    view_edges, map_edges = edges(view), edges(overhead)
+    view_edges, map_edges = spread(edges, (view, overhead))
     starts = [
         (x, y)
         for y in range((rows - block_px) % stride_px // 2, rows - block_px + 1, stride_px)
@@ -134,12 +137,11 @@ def match_blocks(view: Patch, overhead: Patch, block_px: int, stride_px: int) ->
         if shares[y, x] >= _MIN_VALID_SHARE
     ]
     side = block_px + 2 * radius
-    scores = np.empty((len(starts), 2 * radius + 1, 2 * radius + 1), np.float32)
-    for index, (x, y) in enumerate(starts):
-        window, block = (
-            map_edges[y : y + side, x : x + side],
-            view_edges[y:, x:][:block_px, :block_px],
-        )
-        scores[index] = cv2.matchTemplate(window, block, cv2.TM_CCORR)
+
+    def match(start: tuple[int, int]) -> np.ndarray:
+        window, block = (each[start[1] :, start[0] :] for each in (map_edges, view_edges))
+        return cv2.matchTemplate(window[:side, :side], block[:block_px, :block_px], cv2.TM_CCORR)
+
+    scores = np.array(spread(match, starts), np.float32).reshape(-1, *(2 * radius + 1,) * 2)
     scores /= scores.std(axis=(1, 2), keepdims=True) + 1e-3
     return Blocks(np.reshape(starts, (-1, 2)) + block_px / 2, scores)

@@ -9,6 +9,7 @@ from localization.aerial.fitting import Belief, Fit, fit_camera
 from localization.aerial.matching import Blocks, match_blocks, repetition
 from localization.arrays import Floats, Mask
 from localization.cameras import Camera
+from localization.cores import beside
 from localization.images import Patch
 from localization.levels import Box, Levels
 from localization.topviews import Picture, view_size_m
@@ -100,10 +101,18 @@ def verify(levels: Levels, picture: Picture, guess: Camera, belief: Belief) -> C
         check = Check(fit.camera, agreement, fit.error_m)
         if match.moved_px(fit.camera) < _SETTLED_PX:
             break
+    if not check.agreement:
+        return check
+    views = _views(levels, picture, check.camera, _WIDE)
+    refined, repeats = beside(
+        lambda: _refined(levels, picture, check, belief),
+        lambda: repetition(*views[:2]) if views else 0,
+    )
     # Rows of crops, panels or roof sheets agree strongly at every repeat of their pattern.
-    views = _views(levels, picture, check.camera, _WIDE) if check.agreement else None
-    if views and repetition(*views[:2]) > _REPEATING:
-        return Check(check.camera, CHANCE_AGREEMENT)
+    return Check(check.camera, CHANCE_AGREEMENT) if repeats > _REPEATING else refined
+
+
+def _refined(levels: Levels, picture: Picture, check: Check, belief: Belief) -> Check:
     if check.agreement > _SHARP_AGREEMENT and (
         match := _match(levels, picture, check.camera, _FINE)
     ):

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
+from localization.cores import spread
 from localization.deciding import Guess
 from localization.frames import angle_of
 from localization.ground.tuning import Trust
@@ -81,11 +82,17 @@ class Cloud:
         # A narrow view is vaguer, and near copies of one guess would crowd out the others.
         wide = 1.8 if isinstance(self.camera.lens, Pinhole) else 1.3
         seeds = np.argsort(-weights)[: _SEEDS if self.vouched else 2 * _SEEDS]
-        kernels = np.exp(-2 * self._apart(self.xy_m[seeds], self.headings_rad[seeds]) ** 2)
+
+        def kernels_of(some: np.ndarray) -> Floats:
+            return np.exp(-2 * self._apart(self.xy_m[some], self.headings_rad[some]) ** 2)
+
+        kernels = np.vstack(spread(kernels_of, np.array_split(seeds, 16)))
         left = weights.astype(float)
         places: list[tuple[Camera, Floats, Floats]] = []
         while len(places) < MAX_TOP_K and left[seeds].any():
-            kernel = kernels[np.argmax((kernels @ left) * (left[seeds] > 0))] * left
+            # In the kernels' own precision, or they would all be converted for each place.
+            masses = kernels @ (left / left[seeds].max()).clip(1e-20, 1e20).astype(np.float32)
+            kernel = kernels[np.argmax(masses * (left[seeds] > 0))] * left
             xy_m = kernel @ self.xy_m / kernel.sum()
             heading_rad = angle_of(
                 np.array([np.sin(self.headings_rad), -np.cos(self.headings_rad)]) @ kernel

@@ -5,6 +5,7 @@ import numpy as np
 
 from localization.arrays import Floats
 from localization.cameras import Camera
+from localization.cores import spread
 from localization.frames import similarity
 from localization.ground.views import STEP_M
 from localization.images import Patch, resize
@@ -29,8 +30,8 @@ def local_contrast(patch: Patch, surround_px: float = _SURROUND_PX) -> Floats:
     valid = patch.valid.astype(np.float32)[..., None]
     share = cv2.GaussianBlur(valid, (0, 0), surround_px)[..., None] + 1e-4
     differences = (values - cv2.GaussianBlur(values * valid, (0, 0), surround_px) / share) * valid
-    spread = np.sqrt(cv2.GaussianBlur(differences**2, (0, 0), surround_px) / share)
-    return np.asarray(differences / (spread + _FLOORS), np.float32)
+    usual = np.sqrt(cv2.GaussianBlur(differences**2, (0, 0), surround_px) / share)
+    return np.asarray(differences / (usual + _FLOORS), np.float32)
 
 
 class Overlay:
@@ -60,7 +61,8 @@ class Overlay:
         scores, xy_m = np.zeros(len(cells)), np.zeros(cells.shape)
         inside = Box(0, 0, FINER + 1, FINER + 1).centres().reshape(-1, 2).astype(int)
         middle = np.full(2, _REACH_PX - 0.5)
-        for heading_rad in np.unique(headings_rad):
+
+        def score_at(heading_rad: float) -> None:
             these = np.flatnonzero(headings_rad == heading_rad)
             part = Box.around(np.vstack([cells[these], cells[these] + 1])).times(FINER)
             turn = similarity(1, float(heading_rad), middle) @ similarity(shift=-middle)
@@ -72,4 +74,6 @@ class Overlay:
             values = agreement[xy_px[..., 1] - part.y0, xy_px[..., 0] - part.x0]
             scores[these] = values.max(axis=1)
             xy_m[these] = xy_px[np.arange(len(these)), values.argmax(axis=1)] * PIXEL_M
+
+        spread(score_at, np.unique(headings_rad))
         return scores, xy_m
