@@ -167,7 +167,8 @@ def wait_for_results(api: Api, project: str, hashes: set[str], show: Progress) -
         show(label, len(photos) - busy, len(photos))
         if not busy and not (doubted and state["activity"]["walks_pending"]):
             return photos
-        time.sleep(0.5)
+        # Asking takes time from a worker on the same machine.
+        time.sleep(min(0.25 + busy / 20, 2))
 
 
 def _changed(api: Api, project: str, revision: int) -> Iterator[Json]:

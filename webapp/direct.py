@@ -1,7 +1,7 @@
-"""Plain SQL for the few statements on a single call's path.
+"""Plain SQL for the few statements that every single call or every job makes.
 
 The ORM takes about a millisecond to build a query, which is several times what running one of
-these takes, and a call makes a dozen.
+these takes, and a photo makes dozens.
 """
 
 from datetime import datetime
@@ -13,8 +13,12 @@ from django.db.models import Model
 
 def first[Row: Model](table: type[Row], clauses: str, *values: Any, more: str = "") -> Row | None:
     """`clauses` follow `FROM table AS own`. Each of the columns in `more` becomes an attribute."""
-    sql = f"SELECT own.*{more and ', '}{more} FROM {table._meta.db_table} AS own {clauses} LIMIT 1"
-    return next(iter(table._base_manager.raw(sql, _stored(values))), None)
+    return next(iter(every(table, f"{clauses} LIMIT 1", *values, more=more)), None)
+
+
+def every[Row: Model](table: type[Row], clauses: str, *values: Any, more: str = "") -> list[Row]:
+    sql = f"SELECT own.*{more and ', '}{more} FROM {table._meta.db_table} AS own {clauses}"
+    return list(table._base_manager.raw(sql, _stored(values)))
 
 
 def count(table: type[Model], clauses: str, *values: Any) -> int:

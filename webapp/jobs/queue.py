@@ -27,10 +27,11 @@ def enqueue(project: Project, photo_ids: Iterable[int]) -> int:
     overhead, count = current_map(project), 0
     areas = overhead and overrides.Areas(overhead)
     for ids in chunks(photo_ids):
-        photos = project.photos.filter(pk__in=ids).only("project", "options", "description", "scan")
-        earlier = Job.objects.filter(photo__in=ids, is_latest=True)
-        earlier.filter(state__in=_UNFINISHED).update(state=State.CANCELLED, worker=None)
-        earlier.update(is_latest=False)
+        chosen = project.photos.filter(pk__in=ids).order_by("id")
+        photos = list(chosen.only("project", "options", "description", "scan"))
+        if (earlier := Job.objects.filter(photo__in=ids, is_latest=True)).exists():
+            earlier.filter(state__in=_UNFINISHED).update(state=State.CANCELLED, worker=None)
+            earlier.update(is_latest=False)
         if overhead and areas:
             Job.objects.bulk_create(
                 Job(
@@ -40,10 +41,10 @@ def enqueue(project: Project, photo_ids: Iterable[int]) -> int:
                     queue=project.queue,
                     protocol=protocol_for(bool(photo.scan_id) or overhead.has_road_map),
                 )
-                for photo in photos.order_by("id")
+                for photo in photos
             )
         standing.restate(project, ids)
-        count += photos.count()
+        count += len(photos)
     if count:
         bells.ring(bells.WORK)
     return count

@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 
 from localization.options import LocateOptions
 from localization.query import AIR_HEIGHT_M
+from webapp import direct
 from webapp.jobs.models import Job, Kind
 from webapp.photos import overrides
 from webapp.photos.models import Photo, Review
@@ -17,6 +18,7 @@ from webapp.projects.models import Project
 # A worker reads each once, so these bound the wait after thousands are accepted in bulk.
 _NEAREST, _NEWEST = 100, 500
 _POSED = [Review.ACCEPTED, Review.CORRECTED, Review.FLAGGED]
+_ANY_POSED = "WHERE project_id = %s AND review IN (%s, %s, %s) AND deletion_id IS NULL LIMIT 1"
 
 
 def usable(project: Project) -> QuerySet[Photo]:
@@ -24,6 +26,8 @@ def usable(project: Project) -> QuerySet[Photo]:
 
 
 def for_job(job: Job) -> list[Photo]:
+    if not direct.count(Photo, _ANY_POSED, job.photo.project_id, *_POSED):
+        return []
     photos = usable(job.photo.project)
     # A photo would match itself, and the model would get the credit.
     others = photos.exclude(pk=job.photo_id) if job.kind == Kind.LOCATE else photos

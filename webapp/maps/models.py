@@ -9,7 +9,7 @@ from django.http import Http404
 
 from localization.frames import MapFrame, PixelPose
 from localization.maps import OverheadMap
-from webapp import storage
+from webapp import direct, storage
 from webapp.limits import NAME_CHARS
 from webapp.projects.models import Deletable, Project
 
@@ -133,7 +133,10 @@ class Map(Deletable):
 
 
 def current_map(project: Project) -> Map | None:
-    return project.maps.filter(is_current=True).first()
+    current = "WHERE project_id = %s AND is_current AND deletion_id IS NULL"
+    if overhead := direct.first(Map, current, project.pk):
+        overhead.project = project
+    return overhead
 
 
 class AssetLayer(Deletable):

@@ -14,6 +14,7 @@ from localization.scans.files import is_scan, scan_suffix
 from localization.scans.reading import read_scan
 from webapp import storage
 from webapp.jobs import queue
+from webapp.maps.models import current_map
 from webapp.photos import overrides, standing
 from webapp.photos.models import COPY_SIDES_PX, Batch, Photo, Scan, sort_name
 from webapp.photos.top_views import draw_scan
@@ -58,9 +59,10 @@ def enter_photo(batch: Batch, photo: Photo, name: str) -> tuple[Photo, bool]:
 def enter(batch: Batch, photo: Photo, name: str) -> Photo:
     """A deleted photo comes back with its decisions."""
     photo.batch, photo.name, photo.sort_name, photo.deletion = batch, name, sort_name(name), None
+    standing.set_places([photo], current_map(batch.project))
+    proceed = queue.resume if photo.pk else queue.enqueue
     photo.save()
-    standing.place_tags(batch.project, [photo.pk])
-    queue.resume(batch.project, [photo.pk])
+    proceed(batch.project, [photo.pk])
     return photo
 
 

@@ -10,6 +10,7 @@ from localization.arrays import Floats
 from localization.frames import PixelPose
 from localization.posed import CAMERA_FIELDS, Posed, camera_of, guessed_camera
 from localization.tags import Tags
+from webapp import direct
 from webapp.chunks import chunks
 from webapp.jobs.models import DRAWN, Candidate, Job, State
 from webapp.maps.models import Map, current_map
@@ -49,21 +50,31 @@ def restate(project: Project, photo_ids: Iterable[int]) -> None:
         save_fields(photos, _DERIVED)
 
 
+def note_running(photo: Photo) -> None:
+    """Nothing else about a photo changes when its latest job leaves the queue."""
+    direct.swap(photo, {}, {"status": Status.RUNNING, "revision": photo.project.next_revision()})
+
+
 def place_tags(project: Project, photo_ids: Iterable[int]) -> None:
     """Put the photos' GPS positions on the current map."""
     overhead = current_map(project)
     for ids in chunks(photo_ids):
         photos = list(project.photos.filter(pk__in=ids))
-        places_px = np.full((len(photos), 2), np.nan)
-        outside_m = np.zeros(len(photos))
-        if overhead:
-            places_px = _hinted_px(overhead, [photo.hints_on(overhead) for photo in photos])
-            outside_px = places_px - places_px.clip(0, (overhead.width, overhead.height))
-            outside_m = np.linalg.norm(outside_px * overhead.frame.metres_per_pixel, axis=1)
-        for photo, (x, y), away_m in zip(photos, places_px, outside_m, strict=True):
-            photo.gps_x, photo.gps_y = (None, None) if np.isnan(x) else (x, y)
-            photo.off_map = bool(away_m > _OFF_MAP_M)
+        set_places(photos, overhead)
         save_fields(photos, ["gps_x", "gps_y", "off_map"])
+
+
+def set_places(photos: list[Photo], overhead: Map | None) -> None:
+    """As `place_tags`, without saving."""
+    places_px = np.full((len(photos), 2), np.nan)
+    outside_m = np.zeros(len(photos))
+    if overhead:
+        places_px = _hinted_px(overhead, [photo.hints_on(overhead) for photo in photos])
+        outside_px = places_px - places_px.clip(0, (overhead.width, overhead.height))
+        outside_m = np.linalg.norm(outside_px * overhead.frame.metres_per_pixel, axis=1)
+    for photo, (x, y), away_m in zip(photos, places_px.tolist(), outside_m, strict=True):
+        photo.gps_x, photo.gps_y = (None, None) if np.isnan(x) else (x, y)
+        photo.off_map = bool(away_m > _OFF_MAP_M)
 
 
 def _hinted_px(overhead: Map, hints: list[Tags]) -> Floats:
@@ -141,6 +152,9 @@ def _queue_rank(status: str, first: Candidate | None) -> float | None:
 
 
 def save_fields(photos: list[Photo], fields: list[str]) -> None:
+    if len(photos) == 1:
+        direct.swap(photos[0], {}, {name: getattr(photos[0], name) for name in fields})
+        return
     # An upsert, which is many times faster than bulk_update's CASE expressions.
     Photo.everything.bulk_create(
         photos, update_conflicts=True, unique_fields=["id"], update_fields=fields

@@ -6,6 +6,8 @@ from typing import ClassVar, Self
 from django.conf import settings
 from django.db import models
 
+from webapp import direct
+
 NAME_CHARS = 120
 KEPT_FOR = timedelta(days=30)
 
@@ -71,9 +73,8 @@ class Project(Deletable):
 
         Call it inside the change's transaction: the project's lock keeps numbers in commit order.
         """
-        row = Project.everything.filter(pk=self.pk)
-        row.update(revision=models.F("revision") + 1)
-        return row.values_list("revision", flat=True).get()
+        sql = "UPDATE projects_project SET revision = revision + 1 WHERE id = %s RETURNING revision"
+        return int(direct.column(sql, self.pk)[0])
 
 
 class Role(models.TextChoices):

@@ -67,7 +67,8 @@ def _of_job(job: Job, base: str) -> tuple[Json, list[Photo]]:
             file |= _scan(f"{base}/scan{query}", own.scan.sha256, own.scan.suffix, own.has_picture)
         return file | {"position": position and asdict(position)}
 
-    members = sorted(walks.members_of(job), key=lambda member: job.members.index(member.pk))
+    unordered = walks.members_of(job) if job.members else ()
+    members = sorted(unordered, key=lambda member: job.members.index(member.pk))
     return {
         "kind": job.kind,
         "photo": source(job),

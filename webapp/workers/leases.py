@@ -13,7 +13,6 @@ from typing import Any
 
 from django.conf import settings
 from django.db import OperationalError, transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from webapp import bells, direct, locks
@@ -35,6 +34,7 @@ TABLES: tuple[type[Work], ...] = (SingleCall, Job)
 MAX_ATTEMPTS = 3
 _CLAIM_PATIENCE_S = 1.0
 _GRACE_S = 5.0
+_PROJECT = "(SELECT project_id FROM maps_map WHERE id = own.map_id) AS project_id"
 _grace_ends = 0.0
 
 
@@ -56,12 +56,12 @@ def claim_job(worker: Worker) -> Job | None:
     """Photos go before walks. A project in the middle of a long change is passed over."""
     busy: list[int] = []
     while found := _next_job(worker, busy):
-        project_id = found.map.project_id
+        project_id = _project_of(found)
         try:
             with suppress(Lost), transaction.atomic():
                 locks.project(project_id, _CLAIM_PATIENCE_S)
                 # Others may have taken it and more, while this one waited for the lock.
-                if (job := _next_job(worker, busy)) and job.map.project_id == project_id:
+                if (job := _next_job(worker, busy)) and _project_of(job) == project_id:
                     _begin(job, worker)
                     return job
         except OperationalError as error:
@@ -73,7 +73,8 @@ def claim_job(worker: Worker) -> Job | None:
 
 def held(table: type[Work], pk: int, worker: Worker, attempt_token: str) -> Work:
     holding = "WHERE id = %s AND state = 'running' AND worker_id = %s AND attempt_token = %s"
-    if pk < 2**63 and (work := direct.first(table, holding, pk, worker.pk, attempt_token)):
+    values, more = (pk, worker.pk, attempt_token), _PROJECT if table is Job else ""
+    if pk < 2**63 and (work := direct.first(table, holding, *values, more=more)):
         return work
     raise Lost
 
@@ -122,14 +123,13 @@ def release(work: Work, reason: str, *, counts: bool = True) -> None:
 
 
 def release_all(worker: Worker, reason: str, *, counts: bool = True) -> None:
-    _take_back(Q(worker=worker), reason, counts)
+    _take_back("worker_id = %s", (worker.pk,), reason, counts)
 
 
 def take_back_lapsed(asking: Worker | None = None) -> None:
-    lost = Q(worker=None) | Q(worker=asking)
-    if time.monotonic() >= _grace_ends:
-        lost |= Q(lease_expires_at__lt=timezone.now())
-    _take_back(lost, "the worker stopped answering", True)
+    lapsed_by = timezone.now() if time.monotonic() >= _grace_ends else None
+    lost = "worker_id IS NULL OR worker_id = %s OR lease_expires_at < %s"
+    _take_back(lost, (asking and asking.pk, lapsed_by), "the worker stopped answering", True)
 
 
 def grant_grace() -> None:
@@ -143,9 +143,9 @@ def busy_workers() -> set[int]:
     return {pk for rows in running for pk in rows.values_list("worker", flat=True)}
 
 
-def _take_back(which: Q, reason: str, counts: bool) -> None:
+def _take_back(which: str, values: tuple[Any, ...], reason: str, counts: bool) -> None:
     for table in TABLES:
-        for work in table.objects.filter(which, state=State.RUNNING):
+        for work in direct.every(table, f"WHERE state = 'running' AND ({which})", *values):
             with suppress(Lost):
                 release(work, reason, counts=counts)
 
@@ -156,7 +156,7 @@ def _next_job(worker: Worker, busy_projects: list[int]) -> Job | None:
     waiting += f"{elsewhere * len(busy_projects)} ORDER BY kind, id"
     # One query for each queue, so that neither reads past the jobs of another.
     firsts = (
-        direct.first(Job, waiting, name, worker.protocol, *busy_projects)
+        direct.first(Job, waiting, name, worker.protocol, *busy_projects, more=_PROJECT)
         for name in ("", worker.queue)
     )
     return min(filter(None, firsts), key=lambda job: (job.kind, job.pk), default=None)
@@ -166,14 +166,19 @@ def _begin(work: Work, worker: Worker) -> None:
     # Counted now, because a job that kills its worker never reports back.
     attempt = {"attempts": work.attempts + 1, "attempt_token": secrets.token_urlsafe(24)}
     _move(work, State.RUNNING, worker_id=worker.pk, lease_expires_at=_lease_end(), **attempt)
-    _restate(work)
+    if isinstance(work, Job) and work.kind == Kind.LOCATE:
+        standing.note_running(work.photo)
+
+
+def _project_of(job: Job) -> int:
+    return getattr(job, "project_id", None) or job.map.project_id
 
 
 def _finish_job(job: Job, result: dict[str, Any]) -> None:
     _move(job, State.DONE, **results.columns_of(result))
     results.store_rows(job, result)
     _restate(job)
-    events.photos_finished(job.map.project_id, [job])
+    events.photos_finished(_project_of(job), [job])
     fields = {"photo": job.photo.name, "status": result["status"], "job": job.pk}
     log.info("%(photo)r: %(status)s", fields, extra=fields)
 
@@ -185,7 +190,7 @@ def _turn_for(work: Work) -> Iterator[None]:
         yield
         return
     with transaction.atomic():
-        locks.project(work.map.project_id)
+        locks.project(_project_of(work))
         yield
 
 

@@ -32,6 +32,7 @@ from webapp.workers.models import Worker
 View = Callable[..., HttpResponseBase]
 _TABLES: dict[str, type[Work]] = {"jobs": Job, "calls": SingleCall}
 _BYTES = "application/octet-stream"
+_ATTACHED_BYTES = 16 << 20
 
 
 def _text() -> serializers.CharField:
@@ -150,17 +151,19 @@ def claim(request: Request, worker: Worker) -> HttpResponseBase:
         worker.queue, worker.protocol = said
         worker.save(update_fields=["queue", "protocol"])
 
+    def given(work: Work) -> Answer:
+        return Answer(200, assignment(work, worker), _attachable(work) if asked["attach"] else b"")
+
     def look(tidy_first: bool = False) -> Answer | None:
         """If its token is revoked during the wait, the foreign key refuses the claim."""
         if call := leases.claim_call(worker):
-            photo = _attachable(call) if asked["attach"] else b""
-            return Answer(200, assignment(call, worker), photo)
+            return given(call)
         if tidy_first:
             # A worker runs one job at a time, so one that asks again has lost the last.
             leases.take_back_lapsed(worker)
             return look() or (look() if walks.plan() else None)
         job = leases.claim_job(worker)
-        return Answer(200, assignment(job, worker)) if job else None
+        return given(job) if job else None
 
     if answer := look(tidy_first=True):
         return Reply(answer)
@@ -170,10 +173,14 @@ def claim(request: Request, worker: Worker) -> HttpResponseBase:
     return ForNow(Answer(204), bells.WORK, wait_ms / 1000, look)
 
 
-def _attachable(call: SingleCall) -> bytes:
+def _attachable(work: Work) -> bytes:
     """Otherwise the worker asks for the photo by itself, and hears what is wrong."""
     with suppress(OSError, Unavailable):
-        return storage.local(call.query_path).read_bytes()
+        if isinstance(work, SingleCall):
+            return storage.local(work.query_path).read_bytes()
+        # Not from a bucket: the lease runs, and the worker cannot renew it until it has the job.
+        if work.kind == Kind.LOCATE and work.photo.size <= _ATTACHED_BYTES:
+            return work.photo.original_path.read_bytes()
     return b""
 
 
