@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,12 @@ def corners(x0: float, y0: float, x1: float, y1: float) -> Floats:
     return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], dtype=float)
 
 
+@lru_cache(64)
+def _transformer(source: Any, target: Any) -> Transformer:
+    """Finding the way between two datums takes up to a tenth of a second."""
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
 @dataclass(frozen=True)
 class PixelPose:
     x: float
@@ -78,7 +84,7 @@ class MapFrame:
 
     @cached_property
     def _to_wgs84(self) -> Transformer:
-        return Transformer.from_crs(self.crs_wkt, "EPSG:4326", always_xy=True)
+        return _transformer(self.crs_wkt, "EPSG:4326")
 
     @cached_property
     def crs_from_pixel(self) -> Floats:
@@ -87,7 +93,7 @@ class MapFrame:
     def to_crs(self, xy_px: ArrayLike, crs: Any) -> Floats:
         """(..., 2) pixels in any CRS that pyproj knows, easting or longitude first."""
         x, y = np.moveaxis(transform(self.crs_from_pixel, xy_px), -1, 0)
-        return np.stack(Transformer.from_crs(self.crs_wkt, crs, always_xy=True).transform(x, y), -1)
+        return np.stack(_transformer(self.crs_wkt, crs).transform(x, y), -1)
 
     def bearings_deg(self, xy_px: Floats, thetas: Floats) -> Floats:
         """`bearing_deg` for (poses, 2) pixels at once."""

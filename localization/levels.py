@@ -104,8 +104,11 @@ class Levels:
     def tiles_with_imagery(self, side_m: float) -> list[tuple[int, int]]:
         """The column and row of each square of that side in which the overview shows any."""
         pixel_m, overview = self._overview
-        tiles = (np.argwhere(overview.valid) + 0.5) * pixel_m // side_m
-        return [(int(column), int(row)) for row, column in np.unique(tiles, axis=0)]
+        tile_of = ((np.arange(_TILE_PX) + 0.5) * pixel_m // side_m).astype(int)
+        tiles, starts = np.unique(tile_of, return_index=True)
+        rows = np.logical_or.reduceat(overview.valid, starts)
+        shown = np.argwhere(np.logical_or.reduceat(rows, starts, axis=1))
+        return [(column, row) for row, column in tiles[shown].tolist()]
 
     def read(self, metres_per_pixel: float, box: Box) -> Patch:
         patch = Patch.blank(box.width, box.height)

@@ -95,7 +95,7 @@ class OverheadMap:
         """By its tag, or by its colours where another program has saved it without."""
         if self._raster.tags().items() >= ROAD_MAP_TAG.items():
             return True
-        return not self._is_converted and in_palette(self._overview.rgb[self._overview.valid])
+        return not self._is_converted and in_palette(self._overview)
 
     @property
     def _is_converted(self) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from localization.arrays import Floats
 from localization.cameras import Camera
@@ -87,7 +87,9 @@ def step_between(first: Sighting, second: Sighting) -> Step | None:
 
 
 def _posed(camera: Camera, rotation: Floats) -> Camera:
-    heading_rad, bank_rad, tilt_rad = Rotation.from_matrix(rotation).as_euler("ZYX")
+    heading_rad, bank_rad, tilt_rad = scipy.spatial.transform.Rotation.from_matrix(
+        rotation
+    ).as_euler("ZYX")
     return replace(camera, heading_rad=heading_rad, bank_rad=bank_rad, tilt_rad=tilt_rad)
 
 

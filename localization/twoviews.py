@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
+import scipy
 
 from localization.arrays import Floats, Mask, Pixels
 from localization.cameras import Lens
@@ -133,22 +132,22 @@ def _refined(
     sideways = np.linalg.svd(direction[None])[2][1:]
 
     def pose(values: Floats) -> tuple[Floats, Floats]:
-        return Rotation.from_rotvec(values[:3]).as_matrix() @ rotation, unit(
-            direction + values[3:] @ sideways
-        )
+        turn = scipy.spatial.transform.Rotation.from_rotvec(values[:3]).as_matrix()
+        return turn @ rotation, unit(direction + values[3:] @ sideways)
 
     def misses(values: Floats) -> Floats:
         turn, step = pose(values)
         return _misses(a, b @ turn.T, step) / slack_rad
 
-    return pose(least_squares(misses, np.zeros(5), loss="cauchy", f_scale=0.5, max_nfev=15).x)
+    fit = scipy.optimize.least_squares(misses, np.zeros(5), loss="cauchy", f_scale=0.5, max_nfev=15)
+    return pose(fit.x)
 
 
 def _turn_in_place(a: Floats, b: Floats, slack_rad: float) -> tuple[Floats, int]:
     """The best pure rotation, and how many matches it explains."""
     weights = np.ones(len(a))
     for scale_rad in np.geomspace(math.radians(30), slack_rad, 8):
-        turn = Rotation.align_vectors(a, b, weights)[0].as_matrix()
+        turn = scipy.spatial.transform.Rotation.align_vectors(a, b, weights)[0].as_matrix()
         misses_rad = np.linalg.norm(a - b @ turn.T, axis=1)
         weights = 1 / (1 + (misses_rad / scale_rad) ** 2) ** 2
     return turn, int((misses_rad < slack_rad).sum())

@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy import fft
+import scipy
 
 from localization.arrays import Floats, Mask
 from localization.cores import beside
@@ -72,12 +72,9 @@ def correlate(
 
 def _products(points: Floats, cells: Floats, on: Device) -> Any:
     """Of each point's features with each cell's, on the device."""
-    xp, half = on.xp, len(points) // 2
-    own, others = xp.asarray(points), xp.asarray(cells).T
-    products = xp.empty((len(points), len(cells)), np.result_type(points, cells))
-    parts = slice(half), slice(half, None)
-    list(on.map(lambda part: xp.matmul(own[part], others, out=products[part]), parts))
-    return products
+    xp, others = on.xp, on.xp.asarray(cells).T
+    halves = on.map(lambda half: xp.asarray(half) @ others, np.array_split(points, 2))
+    return xp.concatenate(list(halves))
 
 
 class Stencil:
@@ -117,17 +114,19 @@ class Stencil:
         """As (headings, rows, columns), for a plane of each part less its margin. None is 0."""
         rows, columns = next(plane for plane in window if plane is not None).shape[:2]
         if max(rows, columns) > self._size:
-            self._size = size = fft.next_fast_len(max(rows, columns) + 1, real=True)
+            self._size = size = scipy.fft.next_fast_len(max(rows, columns) + 1, real=True)
             # Axis by axis, so that the rows of padding are not transformed.
-            self._spectra = [fft.fft(fft.rfft(each, size), size, -2) for each in self._turned]
+            self._spectra = [
+                scipy.fft.fft(scipy.fft.rfft(each, size), size, -2) for each in self._turned
+            ]
         shape, total = (self._size,) * 2, np.zeros_like(self._spectra[0][0])
         for plane, spectra in zip(window, self._spectra, strict=True):
             if plane is not None:
-                own = fft.rfft2(np.moveaxis(plane, -1, 0), shape).conj()
+                own = scipy.fft.rfft2(np.moveaxis(plane, -1, 0), shape).conj()
                 for heading, summed in enumerate(total):
                     summed += (spectra[:, heading] * own).sum(axis=0)
-        kept = fft.ifft(total.conj(), axis=1)[:, : rows - self._side + 1]
-        return np.asarray(fft.irfft(kept, self._size)[..., : columns - self._side + 1])
+        kept = scipy.fft.ifft(total.conj(), axis=1)[:, : rows - self._side + 1]
+        return np.asarray(scipy.fft.irfft(kept, self._size)[..., : columns - self._side + 1])
 
 
 def spun(pairs: Floats, angle_rad: float) -> Floats:

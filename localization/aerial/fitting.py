@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import leastsq
+import scipy
 
 from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
@@ -93,7 +93,7 @@ def fit_camera(start: Camera, belief: Belief, uv: Floats, ground_m: Floats, nois
     if isinstance(start.lens, Pinhole) and isinstance(believed.lens, Pinhole):
         first[6] = math.log(start.lens.focal / believed.lens.focal)
     # The solver's first step is bounded by the values' size, so none may sit near zero.
-    values, covariance, *_ = leastsq(
+    values, covariance, *_ = scipy.optimize.leastsq(
         lambda shifted: residuals(shifted - 10),
         first + 10,
         Dfun=lambda shifted: slopes(shifted - 10),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from localization.arrays import Floats
 from localization.cameras import Camera, Pinhole
@@ -65,7 +65,7 @@ class Cloud:
     @property
     def holds_scan(self) -> float:
         """The chance, by the scan alone, that one of these poses is right."""
-        return self.share * float(expit(self.scan.log_odds)) if self.scan else 0
+        return self.share * float(scipy.special.expit(self.scan.log_odds)) if self.scan else 0
 
     def weights(self, likeness_power: float, agreement_power: float, prior_power: float) -> Floats:
         trust = self.trust

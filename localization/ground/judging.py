@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from localization.arrays import Floats
 from localization.cameras import Pinhole
@@ -67,7 +67,9 @@ def decide_together(
     for index, cloud in enumerate(clouds):
         # On the right map, each photo's own best poses lie a step apart.
         fit = float(np.log(fits[max(0, index - _FIT_LINKS) : index + _FIT_LINKS]).mean())
-        on_map.append(_on_map(cloud, match) * (0.6 + 0.4 * expit(2 * (fit - _EVEN_FIT))))
+        on_map.append(
+            _on_map(cloud, match) * (0.6 + 0.4 * scipy.special.expit(2 * (fit - _EVEN_FIT)))
+        )
     if all(cloud.scan for cloud in clouds):
         on_map = passed_on(on_map, fits)
     return [
@@ -100,11 +102,13 @@ def _on_map(cloud: Cloud, match: float) -> float:
     log_odds = 9 * (match - 0.35)
     if cloud.scan:
         say = np.clip(log_odds, *_PHOTO_SAY) if cloud.likeness.any() else 0
-        return float(expit(cloud.scan.log_odds + say))
+        return float(scipy.special.expit(cloud.scan.log_odds + say))
     if not cloud.vouched:
-        return float(expit(log_odds)) * _WITHOUT_GPS
+        return float(scipy.special.expit(log_odds)) * _WITHOUT_GPS
     # A tag beside the map leaves a sliver to search, in which some pose always looks sure.
-    return float(expit(log_odds + 2 * math.log(min(1, cloud.vouched / _WELL_VOUCHED))))
+    return float(
+        scipy.special.expit(log_odds + 2 * math.log(min(1, cloud.vouched / _WELL_VOUCHED)))
+    )
 
 
 def _finished(

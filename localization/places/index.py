@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from localization.arrays import Floats
 from localization.errors import BadOption
@@ -108,7 +108,7 @@ class PlaceIndex:
         table = np.vstack(found)
         if not len(table := table[ranking.distinct(table[:, 3], table[:, :2])]):
             return None
-        chances = softmax(sharpness * table[:, 3])
+        chances = scipy.special.softmax(sharpness * table[:, 3])
         return Shortlist(table[:, :2], table[:, 2] * SECTOR_RAD, chances, layers)
 
     def prepare(self) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localization.arrays import Mask, Pixels
+from localization.images import Patch
 
 GROUND, ROAD, BUILDING = (232, 232, 232), (255, 255, 255), (150, 140, 130)
 PALETTE = np.array([GROUND, ROAD, BUILDING], np.uint8)
@@ -23,8 +24,10 @@ def read_layers(rgb: Pixels) -> Layers:
     return Layers(roads, (green < (GROUND[1] + BUILDING[1]) // 2) & (green > BUILDING[1] // 2))
 
 
-def in_palette(rgb: Pixels) -> bool:
-    """Whether most of (pixels, 3) have the three colours. A plain grey sheet does not count."""
-    sample = rgb[:: len(rgb) // 50_000 + 1]
-    ground, *drawn = (sample[:, None] == PALETTE).all(axis=2).sum(axis=0) / max(1, len(sample))
+def in_palette(patch: Patch) -> bool:
+    """Whether most of its pixels have the three colours. A plain grey sheet does not count."""
+    valid = np.flatnonzero(patch.valid)
+    sample = patch.rgb[np.unravel_index(valid[:: len(valid) // 50_000 + 1], patch.valid.shape)]
+    codes, wanted = (each.astype(int) @ (1 << 16, 1 << 8, 1) for each in (sample, PALETTE))
+    ground, *drawn = (np.count_nonzero(codes == each) / max(1, len(codes)) for each in wanted)
     return bool(ground > 0.01 and sum(drawn) > 0 and ground + sum(drawn) > 0.8)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from localization.arrays import Floats
 from localization.encoding import unit
@@ -43,7 +43,9 @@ def level(scan: Scan, profile: CameraProfile | None = None) -> Sweep:
     profile = profile or CameraProfile("none")
     stride = max(1, math.ceil(len(scan.points_m) / _MOST_POINTS))
     points_m = scan.points_m[::stride]
-    mounting = Rotation.from_euler("xyz", profile.scan_rotation_deg, degrees=True).as_matrix()
+    mounting = scipy.spatial.transform.Rotation.from_euler(
+        "xyz", profile.scan_rotation_deg, degrees=True
+    ).as_matrix()
     with np.errstate(invalid="ignore", over="ignore"):
         x_m, y_m, z_m = mounted_m = mounting.astype(np.float32) @ points_m.T
         squares = x_m * x_m + y_m * y_m

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from localization.arrays import Floats
 from localization.errors import BadScan
@@ -152,12 +153,11 @@ def _from_viewpoint(xyz_m: Floats, viewpoint: tuple[float, ...], notes: list[str
     """Some programs move the points to the sensor's pose, and others only note that pose."""
     if viewpoint[:3] == (0, 0, 0) and viewpoint[4:] == (0, 0, 0):
         return xyz_m
-    from scipy.spatial.transform import Rotation
 
     place_m, (w, *axis) = np.array(viewpoint[:3]), viewpoint[3:]
     if not (np.isfinite(viewpoint).all() and 0.5 < np.linalg.norm(viewpoint[3:]) < 2):
         raise BadScan("The scan's VIEWPOINT is not a pose.", _AGAIN)
-    turn = Rotation.from_quat([*axis, w])
+    turn = scipy.spatial.transform.Rotation.from_quat([*axis, w])
     if np.linalg.norm(place_m[:2]) < _TELLING_SHIFT_M:
         if turn.magnitude() > np.radians(2):
             notes.append("The scan's VIEWPOINT is turned. Its points were taken as the sensor's.")

@@ -6,7 +6,7 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from localization.arrays import Floats
 from localization.cameras import Camera
@@ -53,7 +53,7 @@ class Survey:
     @property
     def evidence(self) -> float:
         """The log of the mean likelihood, over all the poses that were tried."""
-        return float(logsumexp(self.totals)) - math.log(self.share) - self.log_cells
+        return float(scipy.special.logsumexp(self.totals)) - math.log(self.share) - self.log_cells
 
 
 class ScanSearch:
@@ -146,9 +146,15 @@ def survey(scorer: Scorer, chunks: list[Box], prior: Prior, count: int) -> Surve
     totals = scores.sum(axis=1) + _log_prior(prior, poses)
     # The poses that were left out would have gained as much from refining as the last ones did.
     last = slice(len(best) // 2, None)
-    gain = logsumexp(totals[last]) - logsumexp(best[last, 3])
-    left_out = max(0, math.exp(logsumexp(masses) - logsumexp(best[:, 3])) - 1)
-    share = 1 / (1 + left_out * math.exp(logsumexp(best[:, 3]) + gain - logsumexp(totals)))
+    gain = scipy.special.logsumexp(totals[last]) - scipy.special.logsumexp(best[last, 3])
+    left_out = max(
+        0, math.exp(scipy.special.logsumexp(masses) - scipy.special.logsumexp(best[:, 3])) - 1
+    )
+    share = 1 / (
+        1
+        + left_out
+        * math.exp(scipy.special.logsumexp(best[:, 3]) + gain - scipy.special.logsumexp(totals))
+    )
     close = totals > totals.max() - _LEFT_BEHIND
     poses[close], scores[close] = scorer.refine(poses[close], rounds=4, first=1)
     log_prior = _log_prior(prior, poses)
@@ -156,7 +162,9 @@ def survey(scorer: Scorer, chunks: list[Box], prior: Prior, count: int) -> Surve
     order = order[_distinct(poses[order]) & prior.allows(poses[order, :2])]
     if not len(order):
         return None
-    return Survey(poses[order], scores[order], log_prior[order], share, float(logsumexp(cells)))
+    return Survey(
+        poses[order], scores[order], log_prior[order], share, float(scipy.special.logsumexp(cells))
+    )
 
 
 def _log_prior(prior: Prior, poses: Floats) -> Floats:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy
 
 from localization.arrays import Floats, Mask
 from localization.ground.overlay import PIXEL_M
@@ -70,7 +70,7 @@ class Shapes:
         heights_m = up_m - _terrain(_extreme(cells[near], up_m[near], np.minimum)).ravel()[cells]
         rises, steepest = (up_m - sweep.height_m) / ranges_m, np.zeros(_BEARINGS, np.float32)
         np.maximum.at(steepest, bearings, rises)
-        steepest = maximum_filter1d(steepest, _TOP_BEAM_BEARINGS, mode="wrap")
+        steepest = scipy.ndimage.maximum_filter1d(steepest, _TOP_BEAM_BEARINGS, mode="wrap")
         topmost = (rises > steepest[bearings] - _TOP_BEAM_RISE) & (rises > 0)
         high = heights_m > np.where(topmost, _LEAST_TALL_M, _TALL_M)
         # The furthest low return of each bearing. Its neighbours outvote a ray through a window.

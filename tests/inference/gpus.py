@@ -34,7 +34,7 @@ def strict_device():
         assert type(array) is OnDevice
         return np.asarray(array)
 
-    names = ("arange", "stack", "flatnonzero", "divmod", "bincount")
+    names = ("arange", "stack", "concatenate", "flatnonzero", "divmod", "bincount")
     xp = SimpleNamespace(**{name: on_device(getattr(np, name)) for name in names})
     xp.asarray = lambda array: np.asarray(array).view(OnDevice)
     as_strided = on_device(np.lib.stride_tricks.as_strided)
