@@ -31,7 +31,7 @@ static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
 test: export OMP_NUM_THREADS = 1
 test: export GLIBC_TUNABLES = glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 demo: install
 	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))

@@ -4,6 +4,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from inference import Locator
@@ -19,34 +20,57 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Tests that share a slow fixture run in one process, and the longest groups start first.
+# Tests that share a slow fixture run in one process, in this order. The longest groups start first.
 GROUPS = {
+    "model": (
+        *("inference/test_locator", "inference/test_ground", "inference/test_trunk"),
+        *("inference/test_providers", "inference/test_large", "browser/test_main_flow"),
+        *("crossfix", "real"),
+    ),
     "training": ("browser/test_loop", "inference/test_training"),
-    "places": ("inference/test_agplace",),
-    "model": ("browser/test_main_flow", "inference", "crossfix", "packaging", "real"),
     "services": ("faults",),
     "pages": ("browser",),
+    "packages": ("packaging",),
+    "places": ("inference/test_agplace",),
+    "edge": ("inference/test_edge",),
     "servers": ("webapp/test_server",),
 }
+_STARTS = [(start, name) for name, starts in GROUPS.items() for start in starts]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    def group(item):
+    def place(item):
         path = item.nodeid.removeprefix("tests/").partition(".py")[0]
-        return next((name for name, starts in GROUPS.items() if path.startswith(starts)), path)
+        found = ((at, name) for at, (start, name) in enumerate(_STARTS) if path.startswith(start))
+        return next(found, (len(_STARTS), path))
 
-    items.sort(key=lambda item: [group(item) != name for name in GROUPS])
+    items.sort(key=place)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(group(item)))
+        item.add_marker(pytest.mark.xdist_group(place(item)[1]))
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Fills a folder of that name, unless another process of this run has."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                fill(scratch := tmp_path_factory.mktemp(name))
+                scratch.rename(root / name)
+        return root / name
+
+    return made
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_cache(once):
     """Map indexes are made afresh on each run. Only the downloaded model is kept."""
-    models, cache = cache_dir() / "models", tmp_path_factory.mktemp("cache")
-    models.mkdir(parents=True, exist_ok=True)
-    (cache / "models").symlink_to(models)
+    (models := cache_dir() / "models").mkdir(parents=True, exist_ok=True)
+    cache = once("cache", lambda folder: (folder / "models").symlink_to(models))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CROSSFIX_CACHE", str(cache))
         yield
@@ -71,14 +95,17 @@ def _each_picture_once():
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
+def demo(once):
     """The default simulated site. Tests must leave it as it is."""
-    folder = tmp_path_factory.mktemp("demo") / "site"
-    write_site(folder)
-    # As the web app would import it, so that its worker and the tests share one index.
-    with open_source(map_files([folder / "map.tif"]), None) as source:
-        write_map(source, folder.with_name("map.tif"))
-    folder.with_name("map.tif").replace(folder / "map.tif")
+
+    def fill(root):
+        write_site(root / "site")
+        # As the web app would import it, so that its worker and the tests share one index.
+        with open_source(map_files([root / "site" / "map.tif"]), None) as source:
+            write_map(source, root / "map.tif")
+        (root / "map.tif").replace(root / "site" / "map.tif")
+
+    folder = once("demo", fill) / "site"
     return SimpleNamespace(
         folder=folder,
         map=folder / "map.tif",

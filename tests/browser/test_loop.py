@@ -24,7 +24,7 @@ def test_flag_freeze_train_compare_promote_rerun_and_roll_back(new_page, tiny, t
     # A network that has learned but has no say needs only a few steps to earn one.
     silent = retuned(tiny.trained, tmp_path / "silent", panorama=Trust())
     env = {"CROSSFIX_MODEL": str(silent), "CROSSFIX_RUNTIME": "torch"}
-    with Installation(tmp_path, env=env) as crossfix:
+    with Installation(tmp_path, env=env, tables=True) as crossfix:
         crossfix.add_user()
         crossfix.run("import", tiny.site)
         crossfix.start()

@@ -270,5 +270,9 @@ def test_a_dropped_folder_of_tiles_is_one_map(site, tmp_path):
     page = site.open("ben")
     expect(page.locator("#map-upload")).to_be_visible()
     drop(page, [tmp_path], at=(870, 400))
-    corner = gestures.middle_of(page, files.QUARTERS[3])
-    assert gestures.place_under(page, corner)[0] == pytest.approx((450, 300), abs=2)
+
+    def last_quarter():
+        return gestures.place_under(page, gestures.middle_of(page, files.QUARTERS[3]))[0]
+
+    # Its tiles come one by one.
+    until(lambda: last_quarter() == pytest.approx((450, 300), abs=2))

@@ -148,7 +148,9 @@ def test_a_photo_from_elsewhere_is_not_dragged_into_a_walk(walks, demo, locator,
     assert among == locator.locate(tmp_path / "stray.jpg")
 
 
-def test_a_flight_carries_its_pose_past_the_maps_imagery(demo, walks, tmp_path):
+def test_a_flight_carries_its_pose_past_the_maps_imagery(demo, walks, tmp_path, monkeypatch):
+    # A wider search would index this map at other scales, to no end.
+    monkeypatch.setattr("localization.aerial.search._LONG_SHOT_CELLS", 0)
     photos, (rgb, crs, affine) = walks.photos("drone")[::-1], read_raster(demo.map)
     with Locator(demo.map) as whole:
         outline = np.array(whole.locate(photos[-1]).candidates[0].footprint, np.int32)

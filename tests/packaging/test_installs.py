@@ -69,7 +69,7 @@ def test_the_wheel_adds_only_its_four_packages(wheel):
 
 def test_an_install_from_git_serves_its_pages(repository, tmp_path):
     program = install(f"git+{repository.as_uri()}", tmp_path / "venv")
-    with Installation(tmp_path, [program], cwd=tmp_path) as crossfix:
+    with Installation(tmp_path, [program], cwd=tmp_path, tables=True) as crossfix:
         crossfix.start()
         for path in ("/sign-in", "/static/review.js"):
             assert httpx.get(crossfix.url + path, trust_env=False).status_code == 200

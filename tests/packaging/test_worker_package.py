@@ -52,7 +52,7 @@ def test_it_serves_real_calls_with_neither_django_nor_torch(demo, locator, tmp_p
         each for name in ("django", "torch") for each in tmp_path.glob(f"venv/lib/*/*/{name}")
     ]
 
-    with Installation(tmp_path / "server") as server:
+    with Installation(tmp_path / "server", tables=True) as server:
         server.run("user", "create", "ana", "--no-password")
         token, secret = (
             server.run("token", kind, "ana").stdout.strip() for kind in ("create", "worker")

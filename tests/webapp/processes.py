@@ -25,10 +25,12 @@ PATIENCE_S = float(os.environ.get("PATIENCE_S", 300))
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        waited_s = time.monotonic() - start
+        assert waited_s < PATIENCE_S, "gave up waiting"
+        # Asking takes a core from what is awaited.
+        time.sleep(min(0.1 + waited_s / 10, 1))
     return value
 
 
@@ -48,7 +50,8 @@ def empty_database():
 
 
 class Installation:
-    def __init__(self, folder, command=REAL, cwd=ROOT, env=None):
+    def __init__(self, folder, command=REAL, cwd=ROOT, env=None, tables=False):
+        """A staged one, or one with `tables`, starts with a copy of an empty database."""
         self.data = folder / "data"
         self.server = None
         self._log = folder / "server.log"
@@ -56,8 +59,9 @@ class Installation:
         folder.mkdir(exist_ok=True)
         own = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self.env = env = own | {"CROSSFIX_DATA": str(self.data)} | (env or {})
-        self._is_staged = command[-1].endswith("staged")
-        if self._is_staged:
+        is_staged = command[-1].endswith("staged")
+        self._has_tables = tables or is_staged
+        if is_staged:
             env["CROSSFIX_CACHE"] = str(folder / "cache")
         self._where = {"env": env, "cwd": cwd, "umask": 0o022}
 
@@ -71,7 +75,7 @@ class Installation:
 
     def _prepare(self):
         is_new = not self.data.exists() and "DATABASE_URL" not in self.env
-        if is_new and self._is_staged and "CROSSFIX_SERVER" not in self.env:
+        if is_new and self._has_tables and "CROSSFIX_SERVER" not in self.env:
             self.data.mkdir()
             (self.data / DATABASE_NAME).write_bytes(empty_database())
 
