@@ -1,6 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile -c constraints.txt
+PIP ?= $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 TORCH := $(shell grep '^torch==' constraints.txt)
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 # The tests start hundreds of processes, and each would otherwise compile the source again.
@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ASSETS := static/bundle.js static/icon.svg $(wildcard static/js/*.js static/js/*/* static/css/*)
 BENCHMARKS := locate batches api web references inputs city
 
-.PHONY: install test demo demo-celery bench $(BENCHMARKS:%=bench-%) lint format pins
+.PHONY: install test test-all demo demo-celery bench $(BENCHMARKS:%=bench-%) lint format pins
 
 install: .venv/.installed static/dist/workspace.js
 
@@ -16,9 +16,10 @@ install: .venv/.installed static/dist/workspace.js
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null \
-	  || $(PIP) --no-deps --retries 1 --timeout 20 --index-url $(TORCH_CPU_INDEX) '$(TORCH)+cpu' \
+	  || PIP_RETRIES=1 PIP_TIMEOUT=20 $(PIP) --quiet --no-deps --index-url $(TORCH_CPU_INDEX) \
+	    '$(TORCH)+cpu' 2>/dev/null \
 	  || echo "No CPU build of torch is on offer; taking the plain release."
-	$(PIP) --editable '.[cpu,dev]'
+	$(PIP) --constraint constraints.txt --editable '.[cpu,dev]'
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json
@@ -28,10 +29,11 @@ static/dist/workspace.js: node_modules/.package-lock.json $(ASSETS)
 	npm run --silent build
 
 # Both cores are busy anyway, and on a virtual machine each page that malloc gives back is dear.
-test: export OMP_NUM_THREADS = 1
-test: export GLIBC_TUNABLES = glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456
-test: install
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+test test-all: export OMP_NUM_THREADS = 1
+test test-all: export GLIBC_TUNABLES = glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456
+test: CHOSEN = -m 'not thorough'
+test test-all: install
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(CHOSEN)
 
 demo: install
 	$(BIN)/crossfix demo $(if $(PORT),--port $(PORT))

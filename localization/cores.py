@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-Item, Value = TypeVar("Item"), TypeVar("Value")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 # The pieces are short, so further threads would mostly wait for the interpreter's lock.
 _MOST_THREADS = 4
 
@@ -43,7 +44,8 @@ def spread(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
 
 def beside(own: Callable[[], Item], other: Callable[[], Value]) -> tuple[Item, Value]:
     """`own` runs in the caller's thread, so it alone may use the map's file or a GPU."""
-    both: list[Any] = spread(lambda work: work(), (own, other))
+    works: list[Callable[[], Any]] = [own, other]
+    both = spread(lambda work: work(), works)
     return both[0], both[1]
 
 

@@ -13,6 +13,8 @@ from localization.converting import map_files, open_source, write_map
 from localization.folders import cache_dir
 from localization.simulator.sites import write_site
 
+# The server trains at the lowest priority, and would starve beside other tests.
+os.nice(19)
 # FUZZ=N tries N times as many cases, and other ones on each run.
 FUZZ = int(os.environ.get("FUZZ", 0))
 settings.register_profile(

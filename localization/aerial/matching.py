@@ -117,7 +117,7 @@ def repetition(view: Patch, overhead: Patch) -> float:
 
     `overhead` is as for `match_blocks`. Peaks that chance would give count as 0.
     """
-    fits = cv2.matchTemplate(*spread(edges, (overhead, view)), cv2.TM_CCORR)
+    fits = cv2.matchTemplate(edges(overhead), edges(view), cv2.TM_CCORR)
     tops = np.sort(fits[fits >= cv2.dilate(fits, np.ones((9, 9), np.uint8))])
     chance = _CHANCE_MEDIANS * np.median(np.abs(fits))
     return float(tops[-2] / tops[-1]) if len(tops) > 1 and tops[-2] > chance else 0.0

@@ -30,6 +30,13 @@ GRIDS = {
     "Czech": (5514, 14.4, 50.1, SQUARE),
 }
 GEOD = Geod(ellps="WGS84")
+USUAL = ("rotated", "south-up", "degrees, not square", "Dutch", "a datum that proj4js lacks")
+
+
+def cases(*names):
+    return [
+        pytest.param(name, marks=() if name in USUAL else pytest.mark.thorough) for name in names
+    ]
 
 
 def open_located_photo(site, grid):
@@ -46,7 +53,7 @@ def open_located_photo(site, grid):
     return site.open("cai", f"?photo={photo['id']}"), convert
 
 
-@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("grid", cases(*GRIDS))
 def test_position_and_bearing_agree_with_pyproj(site, grid):
     page, convert = open_located_photo(site, grid)
     first = page.locator(".candidates li").first
@@ -60,14 +67,9 @@ def test_position_and_bearing_agree_with_pyproj(site, grid):
     assert facing == pytest.approx(bearing % 360, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("epsg", "lon", "lat", "unit_m"),
-    [(*GRIDS[name][:3], 1) for name in ("Dutch", "British", "Swiss", "German")]
-    + [(*GRIDS["US feet"][:3], 0.3048)],
-)
-def test_places_are_shown_in_a_system_that_is_not_the_maps(
-    site, monkeypatch, epsg, lon, lat, unit_m
-):
+@pytest.mark.parametrize("grid", cases("Dutch", "British", "Swiss", "German", "US feet"))
+def test_places_are_shown_in_a_system_that_is_not_the_maps(site, monkeypatch, grid):
+    (epsg, lon, lat, _), unit_m = GRIDS[grid], 0.3048 if grid == "US feet" else 1
     zone = 32601 + int((lon + 180) / 6)
     monkeypatch.setitem(GRIDS, "own", (zone, lon, lat, Affine.rotation(20) @ Affine.scale(4, -4)))
     page, convert = open_located_photo(site, "own")

@@ -8,23 +8,41 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from websockets.sync.client import connect
 
 from tests.faults.clusters import API
 from tests.webapp import files, staged
 from tests.webapp.processes import PATIENCE_S, ROOT, Installation, until
 
+# Those that start servers bring their own database. Roles and road maps depend on none.
+APART = {"server", "commands", "access", "road_maps"}
+# These lock rows or write SQL of their own.
+CORE = {
+    "jobs",
+    "localize",
+    "fleet",
+    "bulk",
+    "photos",
+    "registry",
+    "walks",
+    "webhooks",
+    "migrations",
+}
+EVERY = {path.stem.removeprefix("test_") for path in ROOT.glob("tests/webapp/test_*.py")}
 
-def test_the_django_tests_pass_on_postgresql(services):
-    # Those that start servers bring their own database. Roles and road maps depend on none.
-    names = ("server", "commands", "access", "road_maps")
-    own = [f"--ignore=tests/webapp/test_{name}.py" for name in names]
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/webapp", *own]
+
+@pytest.mark.parametrize(
+    "names", [CORE, pytest.param(EVERY - APART - CORE, marks=pytest.mark.thorough)]
+)
+def test_the_django_tests_pass_on_postgresql(services, names):
+    paths = [f"tests/webapp/test_{name}.py" for name in sorted(names)]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", *paths]
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     env["DATABASE_URL"] = services.database_url()
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-8000:]
-    assert "That release had only SQLite" in done.stdout
+    assert "jobs" not in names or "That release had only SQLite" in done.stdout
 
 
 def test_writers_at_once_on_two_servers_meet_no_deadlock_and_make_no_twins(cluster, tmp_path):

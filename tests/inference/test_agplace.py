@@ -193,6 +193,7 @@ def test_a_damaged_or_missing_file_is_named(made, tmp_path, name):
             Locator(made.site.map_path, model=path.parent)
 
 
+@pytest.mark.thorough
 def test_a_stopped_run_goes_on_to_the_same_model(made, tmp_path):
     examples = split_by_place(site_examples(made.site))
     few = [each for each in examples if each.split == "train"][:10]

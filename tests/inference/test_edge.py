@@ -134,6 +134,7 @@ def test_the_student_has_at_most_a_quarter_of_the_parameters(width, depth):
     assert own <= full / 4
 
 
+@pytest.mark.thorough
 def test_every_loss_is_zero_for_the_teacher_itself_and_training_lowers_them(locator, demo, model):
     teacher, rng = trunk_of(find_weights(model)), np.random.default_rng(0)
     pictures = Pictures(

@@ -316,6 +316,7 @@ def test_too_few_posed_photos_are_refused(references, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
+@pytest.mark.thorough
 def test_priming_on_one_site_points_the_way_of_the_shipped_head(locator, monkeypatch):
     monkeypatch.setattr(priming, "_SIZE_M", 84 * 1.2)
     monkeypatch.setattr(priming, "_PHOTOS", 12)

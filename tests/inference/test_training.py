@@ -161,6 +161,7 @@ def test_a_stopped_run_goes_on_to_the_same_model(tiny, few, cache, tmp_path):
         train("whole", config)
 
 
+@pytest.mark.thorough
 def test_failures_and_new_sites_join_the_next_round(tiny, few, cache, tmp_path, monkeypatch):
     small = replace(running.TRAINING[0], size_m=100, photos=4, cameras=("panorama",), detail=0.25)
     monkeypatch.setattr(running, "TRAINING", [small])
@@ -240,6 +241,7 @@ def test_a_bad_folder_is_refused_before_any_work(tiny, tmp_path, command, said):
     assert said in run(*(word.format(**places) for word in command.split()), status=2).stderr
 
 
+@pytest.mark.thorough
 def test_two_processes_train_one_model(tiny, few, cache, tmp_path):
     (site := tmp_path / "site" / "photos").mkdir(parents=True)
     for path in (tiny.site / "map.tif", *(each.photo for each in few)):
@@ -287,6 +289,7 @@ def test_five_photos_give_the_network_its_say_in_a_new_scene(tiny, trained, exam
     assert Tuning.load(tmp_path / "taught" / TUNING_FILE).scenes.adapters[-1].any()
 
 
+@pytest.mark.thorough
 def test_the_translator_learns_a_season_and_adds_each_photo_again(
     tiny, few, cache, tmp_path, monkeypatch
 ):

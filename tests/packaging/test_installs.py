@@ -67,6 +67,7 @@ def test_the_wheel_adds_only_its_four_packages(wheel):
     assert b"== ol ==" in licences
 
 
+@pytest.mark.thorough
 def test_an_install_from_git_serves_its_pages(repository, tmp_path):
     program = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     with Installation(tmp_path, [program], cwd=tmp_path, tables=True) as crossfix:
