@@ -31,6 +31,7 @@ _WITHOUT_GPS, _HINTED = 0.7, 0.9
 _PHOTO_SAY = (-1.5, 3.0)
 _WELL_VOUCHED = 0.3
 _EVEN_FIT, _FIT_LINKS = -5.0, 3
+_EVEN_PANORAMA_FIT, _FIT_FOR_STRENGTH = -3.5, 3.0
 _RENDERED, _RENDERING_PIXELS = 3, 6000
 
 
@@ -67,15 +68,21 @@ def decide_together(
     for index, cloud in enumerate(clouds):
         # On the right map, each photo's own best poses lie a step apart.
         fit = float(np.log(fits[max(0, index - _FIT_LINKS) : index + _FIT_LINKS]).mean())
-        on_map.append(
-            _on_map(cloud, match) * (0.6 + 0.4 * scipy.special.expit(2 * (fit - _EVEN_FIT)))
-        )
+        lead = fit - _even_fit(cloud, strength)
+        on_map.append(_on_map(cloud, match) * (0.6 + 0.4 * scipy.special.expit(2 * lead)))
     if all(cloud.scan for cloud in clouds):
         on_map = passed_on(on_map, fits)
     return [
         _finished(levels, sighting, cloud, _guesses(cloud, weights, chance))
         for (sighting, cloud), weights, chance in zip(members, fused, on_map, strict=True)
     ]
+
+
+def _even_fit(cloud: Cloud, strength: float) -> float:
+    """Panoramas follow any road that runs their way, so a middling match needs closer steps."""
+    if isinstance(cloud.camera.lens, Pinhole) or cloud.scan or cloud.learned is not None:
+        return _EVEN_FIT
+    return max(_EVEN_FIT, _EVEN_PANORAMA_FIT - _FIT_FOR_STRENGTH * max(0, strength - 1))
 
 
 def _strength(cloud: Cloud) -> float:

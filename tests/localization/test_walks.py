@@ -1,13 +1,16 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from localization.cameras import LEVEL_RAD, Camera, Pinhole
-from localization.deciding import rank
+from localization.cameras import LEVEL_RAD, Camera, Equirectangular, Pinhole
+from localization.deciding import is_located, rank
 from localization.ground.chains import fuse, passed_on
 from localization.ground.clouds import Cloud
+from localization.ground.judging import decide_together
 from localization.odometry import Step
+from localization.tags import SphereCrop
 from localization.timelines import group_walks
 
 FIVE_AHEAD = Step(bearing_rad=0, length_m=5, doubt_m=0.5, turn_rad=0, matches=99)
@@ -50,6 +53,20 @@ def test_one_firm_photo_settles_its_neighbours():
     answers, _ = fused(on_road(), on_road(20), on_road(), on_road())
     assert [each.guess.camera.x_m for each in answers] == pytest.approx([15, 20, 25, 30], abs=0.5)
     assert min(each.confidence_pose for each in answers) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("score", "step_m", "located"), [(25, 5, True), (25, 8, False), (45, 8, True)]
+)
+def test_panoramas_that_match_only_fairly_must_also_lie_a_step_apart(score, step_m, located):
+    camera = Camera(Equirectangular(SphereCrop.full_circle(0.5)), 2, LEVEL_RAD)
+    clouds = [on_road(15 + step_m * index) for index in range(4)]
+    clouds = [each.only(np.argsort(-each.likeness)) for each in clouds]
+    members = [
+        (None, replace(each, camera=camera, likeness=each.likeness + score)) for each in clouds
+    ]
+    decided = decide_together(None, members, [FIVE_AHEAD] * 3)
+    assert [is_located(rank(each)) for each in decided] == [located] * 4
 
 
 def test_a_false_step_drags_no_firm_photo():
