@@ -87,9 +87,8 @@ def step_between(first: Sighting, second: Sighting) -> Step | None:
 
 
 def _posed(camera: Camera, rotation: Floats) -> Camera:
-    heading_rad, bank_rad, tilt_rad = scipy.spatial.transform.Rotation.from_matrix(
-        rotation
-    ).as_euler("ZYX")
+    turn = scipy.spatial.transform.Rotation.from_matrix(rotation)
+    heading_rad, bank_rad, tilt_rad = turn.as_euler("ZYX")
     return replace(camera, heading_rad=heading_rad, bank_rad=bank_rad, tilt_rad=tilt_rad)
 
 

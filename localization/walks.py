@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from localization.aerial.flights import carry, contradict
+from localization.cores import spread
 from localization.deciding import rank
 from localization.engines import Engine
 from localization.ground.judging import decide_together
@@ -34,8 +35,8 @@ def settle(engine: Engine, walk: list[Finding]) -> list[Finding]:
 def _chains(walk: list[Finding]) -> Iterator[tuple[list[Finding], list[Step]]]:
     chain = walk[:1]
     steps: list[Step] = []
-    for a, b in pairwise(walk):
-        if step := a.cloud and b.cloud and _step(a, b):
+    for b, step in zip(walk[1:], spread(lambda pair: _step(*pair), pairwise(walk)), strict=True):
+        if step:
             chain, steps = [*chain, b], [*steps, step]
         else:
             yield chain, steps
@@ -45,6 +46,8 @@ def _chains(walk: list[Finding]) -> Iterator[tuple[list[Finding], list[Step]]]:
 
 def _step(a: Finding, b: Finding) -> Step | None:
     """Scans measure it, where pictures can only estimate its length."""
+    if not (a.cloud and b.cloud):
+        return None
     if a.shapes and b.shapes and (step := step_between_scans(a.shapes, b.shapes)):
         return step
     return step_between(a.sighting, b.sighting) if a.sighting and b.sighting else None

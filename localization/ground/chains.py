@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from localization.arrays import Floats
+from localization.cores import spread
 from localization.ground.clouds import Cloud
 from localization.odometry import Step
 
@@ -12,6 +13,8 @@ from localization.odometry import Step
 _BROKEN = 2e-4
 _GRID_M, _GRID_RAD = 1.0, math.radians(3.5)
 _BEARING_RAD = math.radians(5)
+# Of a link at a time, which then stay in the processor's cache.
+_ROWS = 32
 
 
 def fuse(
@@ -57,16 +60,23 @@ def _link(first: Cloud, second: Cloud, step: Step) -> Floats:
         (second.xy_m - origin_m).T.astype(np.float32),
     )
     doubts_m = (step.doubt_m, _BEARING_RAD * (step.length_m + step.doubt_m))
-    squares = np.zeros((len(ends_m), len(second.xy_m)), np.float32)
-    for axis, doubt_m in zip((ahead, aside), doubts_m, strict=True):
-        axis = axis / math.hypot(doubt_m, _GRID_M)
-        squares += np.square(
-            axis.astype(np.float32) @ targets_m
-            - (axis * ends_m).sum(axis=1, keepdims=True, dtype=np.float32)
-        )
+    axes = [
+        axis / math.hypot(doubt_m, _GRID_M)
+        for axis, doubt_m in zip((ahead, aside), doubts_m, strict=True)
+    ]
     faces = [
         np.array([np.cos(turns), np.sin(turns)], np.float32)
         for turns in (first.headings_rad + step.turn_rad, second.headings_rad)
     ]
-    squares += (2 - 2 * faces[0].T @ faces[1]) / _GRID_RAD**2
-    return np.exp(-squares.clip(0, 50) / 2)
+    link = np.empty((len(ends_m), len(second.xy_m)), np.float32)
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + _ROWS)
+        squares = (2 - 2 * faces[0].T[rows] @ faces[1]) / _GRID_RAD**2
+        for axis in axes:
+            own = (axis[rows] * ends_m[rows]).sum(axis=1, keepdims=True, dtype=np.float32)
+            squares += np.square(axis[rows].astype(np.float32) @ targets_m - own)
+        np.exp(squares.clip(0, 50) / -2, out=link[rows])
+
+    spread(fill, range(0, len(link), _ROWS))
+    return link

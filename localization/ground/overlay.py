@@ -75,5 +75,5 @@ class Overlay:
             scores[these] = values.max(axis=1)
             xy_m[these] = xy_px[np.arange(len(these)), values.argmax(axis=1)] * PIXEL_M
 
-        spread(score_at, np.unique(headings_rad))
+        spread(score_at, np.unique(headings_rad).tolist())
         return scores, xy_m
