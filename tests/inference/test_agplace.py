@@ -217,6 +217,7 @@ def test_a_stopped_run_goes_on_to_the_same_model(made, tmp_path):
     assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
 
 
+@pytest.mark.thorough
 def test_the_server_trains_it_and_indexes_the_map_before_promoting(made, tmp_path, monkeypatch):
     monkeypatch.setenv("CROSSFIX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(running, "_MOST_CHECKED", 5)

@@ -39,6 +39,7 @@ def test_onnx_runtime_and_torch_give_the_same_features(weights, size):
     np.testing.assert_allclose(onnx, plain, atol=5e-3)
 
 
+@pytest.mark.thorough
 def test_torch_and_a_model_folder_give_the_same_pose(demo, locator, weights, tmp_path, monkeypatch):
     shutil.copy(weights.path, tmp_path)
     monkeypatch.setenv("CROSSFIX_RUNTIME", "torch")

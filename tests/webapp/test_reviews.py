@@ -275,6 +275,7 @@ def test_the_dashboard_counts_what_happened(admin, reviewer, placed):
     assert sorted((round(each["x"]), round(each["y"])) for each in points) == [(50, 60), (300, 200)]
 
 
+@pytest.mark.thorough
 def test_a_snap_from_an_absurd_height_is_refused_in_little_memory(admin, placed):
     camera = {"kind": "panorama", "height_m": 3000, "tilt_deg": 0, "bank_deg": -120}
     body = {"pose": {"x": 450, "y": 100, "theta": 1}, "camera": camera | {"field_of_view_deg": 227}}

@@ -68,7 +68,10 @@ def test_killing_the_worker_in_mid_job_loses_nothing(crossfix):
     assert not working_copy.exists()
 
 
-@pytest.mark.parametrize(("ending", "attempts"), [(SIGKILL, 2), (SIGTERM, 1), (SIGINT, 1)])
+@pytest.mark.parametrize(
+    ("ending", "attempts"),
+    [(SIGKILL, 2), (SIGTERM, 1), pytest.param(SIGINT, 1, marks=pytest.mark.thorough)],
+)
 def test_the_worker_ends_with_the_server_and_the_next_start_goes_on(crossfix, ending, attempts):
     worker = start_and_hold(crossfix)
     crossfix.server.send_signal(ending)
